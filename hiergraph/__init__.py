@@ -1,0 +1,25 @@
+"""Tag text with labels from a taxonomy, and complete partly labelled documents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hiergraph.corpus import Corpus
+    from hiergraph.errors import InputError
+    from hiergraph.tagger import Tagger
+    from hiergraph.taxonomy import Taxonomy
+
+__all__ = ["Corpus", "InputError", "Tagger", "Taxonomy"]
+
+_HOMES = {"Corpus": "corpus", "InputError": "errors", "Tagger": "tagger", "Taxonomy": "taxonomy"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the command line starts without torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hiergraph' has no attribute {name!r}")
+    return getattr(import_module(f"hiergraph.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

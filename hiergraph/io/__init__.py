@@ -1,0 +1,1 @@
+"""The formats that users bring. Plain records go in and out."""

@@ -1,0 +1,91 @@
+"""Opening users' files, and replacing files and folders atomically."""
+
+import gzip
+import os
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from hiergraph.errors import InputError
+from hiergraph.io.records import MAX_DOCUMENT_BYTES
+
+Source = str | os.PathLike[str]
+
+# JSON may spell one byte of text as six characters.
+_LONGEST_LINE = 7 * MAX_DOCUMENT_BYTES
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+
+
+def ending(path: Source) -> str:
+    """The file's ending in lower case, without any `.gz`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
+    """Open a file, gzipped or not, for reading; `-` is standard input."""
+    try:
+        if str(path) == "-":
+            with open(sys.stdin.fileno(), mode, closefd=False, **options) as file:  # type: ignore[call-overload]
+                yield file
+        else:
+            with (gzip.open if str(path).lower().endswith(".gz") else open)(path, mode, **options) as file:  # type: ignore[operator]
+                yield file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the gzip file is cut off or damaged ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+
+
+def read_lines(path: Source) -> Iterator[str]:
+    """The lines of a UTF-8 file, with their line ends."""
+    number = 0
+    # Undecodable bytes are let through, so that the message can name their line.
+    with opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+        try:
+            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
+                if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
+                    raise InputError(f"{path}: line {number}: not UTF-8 text; save the file with the UTF-8 encoding")
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(f"{path}: line {number}: too long; the limit is 10 MB a document")
+                yield line
+        except EOFError:
+            raise InputError(f"{path}: line {number + 1}: the gzip file is cut off here") from None
+
+
+@contextmanager
+def replacing(target: Source) -> Iterator[Path]:
+    """Yield a path to fill with a file or folder, which takes the target's place if the block succeeds."""
+    target = Path(target).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+    fresh, old = scratch / target.name, scratch / f"{target.name}.old"
+    try:
+        yield fresh
+        for path in fresh.rglob("*") if fresh.is_dir() else [fresh]:
+            if path.is_file():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+        if fresh.is_dir() and target.is_dir():  # no rename goes over a folder with files
+            target.rename(old)
+        fresh.replace(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(scratch)
+
+
+def check_writable(target: Source) -> None:
+    """Fail now, rather than after the work, where the target's folder cannot be made or written."""
+    folder = next(parent for parent in Path(target).resolve().parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{target}: cannot write in {folder}: {error.strerror}") from None

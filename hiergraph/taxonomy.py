@@ -1,0 +1,268 @@
+"""The label DAG."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.errors import InputError, Problems, nearest
+from hiergraph.io.files import Source
+from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label
+from hiergraph.io.taxonomies import read_labels
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from torch_geometric.data import HeteroData
+
+__all__ = ["Label", "Taxonomy"]
+
+
+class UnknownLabelError(InputError):
+    """Spells its hint only when it is shown: finding one scans the whole taxonomy."""
+
+    def __init__(self, label: str, choices: Iterable[str] = ()) -> None:
+        super().__init__(label)
+        self.label, self.choices = label, choices
+
+    def __str__(self) -> str:
+        return f"unknown label {self.label!r}{nearest(self.label, self.choices)}"
+
+
+class Taxonomy:
+    """A tree or DAG of labels, ordered by level and then by id.
+
+    Args:
+        labels: The labels. An id may stand several times, once for each parent.
+        source: The file to name in error messages.
+
+    Attributes:
+        ids: The label ids. A label's place here is its column in every matrix.
+        names: The name of each label.
+        levels: The length of each label's longest path from the top, starting at 1.
+        parents: A sparse matrix with a row for each label, which marks its parents.
+        children: Its transpose.
+    """
+
+    def __init__(self, labels: Iterable[Label], *, source: Source | None = None) -> None:
+        problems = Problems(source and str(source))
+        merged = _merge(labels, problems)
+        level = _levels(merged, problems)
+        self.ids: tuple[str, ...] = tuple(sorted(merged, key=lambda id: (level[id], id)))
+        self._labels = [merged[id] for id in self.ids]
+        self._columns = {id: column for column, id in enumerate(self.ids)}
+        self.names: tuple[str, ...] = tuple(label.name for label in self._labels)
+        self.levels: np.ndarray = np.array([level[id] for id in self.ids], np.int32)
+        self.parents: sp.csr_matrix = self._matrix([[self._columns[p] for p in label.parents] for label in self])
+        self.children: sp.csr_matrix = self.parents.T.tocsr()
+
+    @classmethod
+    def read(cls, path: Source) -> Taxonomy:
+        """Read a taxonomy file."""
+        return cls(read_labels(path), source=path)
+
+    @classmethod
+    def from_networkx(cls, graph: nx.DiGraph) -> Taxonomy:
+        """From a graph whose edges run from parent to child. Nodes may have a `name` and `aliases`."""
+        if not graph.is_directed():
+            raise InputError("the graph must be directed, with edges from parent to child")
+        return cls(
+            Label(
+                str(node), str(data.get("name", "")), tuple(map(str, graph.pred[node])), tuple(data.get("aliases", ()))
+            )
+            for node, data in graph.nodes(data=True)
+        )
+
+    def to_networkx(self) -> nx.DiGraph:
+        """Edges run from parent to child. Nodes have a `name`, `aliases` and a `level`."""
+        import networkx as nx
+
+        graph = nx.DiGraph()
+        for label, level in zip(self, self.levels.tolist(), strict=True):
+            graph.add_node(label.id, name=label.name, aliases=label.aliases, level=level)
+            graph.add_edges_from((parent, label.id) for parent in label.parents)
+        return graph
+
+    @classmethod
+    def from_heterodata(cls, data: HeteroData) -> Taxonomy:
+        """The inverse of `to_heterodata`."""
+        nodes, edges = data["label"], data["label", "parent_of", "label"].edge_index.T.tolist()
+        labels = (
+            Label(id, name, (), tuple(more)) for id, name, more in zip(nodes.id, nodes.name, nodes.aliases, strict=True)
+        )
+        return cls(chain(labels, (Label(nodes.id[child], parents=(nodes.id[parent],)) for parent, child in edges)))
+
+    def to_heterodata(self) -> HeteroData:
+        """`label` nodes with `id`, `name`, `aliases` and `level`, and `parent_of` edges."""
+        import torch
+        from torch_geometric.data import HeteroData
+
+        data = HeteroData()
+        data["label"].update({"num_nodes": len(self), "id": list(self.ids), "name": list(self.names)})
+        data["label"].aliases = [list(label.aliases) for label in self]
+        data["label"].level = torch.tensor(self.levels, dtype=torch.long)
+        data["label", "parent_of", "label"].edge_index = torch.tensor(np.stack(self.children.nonzero())).long()
+        return data
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._labels)
+
+    def __contains__(self, id: object) -> bool:
+        return id in self._columns
+
+    def __getitem__(self, label: str) -> Label:
+        return self._labels[self.column(label)]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Taxonomy) and self._labels == other._labels
+
+    def __repr__(self) -> str:
+        return f"Taxonomy({len(self)} labels, {self.depth} levels)"
+
+    @property
+    def depth(self) -> int:
+        """The number of levels."""
+        return int(self.levels[-1])
+
+    def column(self, label: str) -> int:
+        """A label's place in `ids`."""
+        found = self._columns.get(str(label))
+        if found is None:
+            raise UnknownLabelError(str(label), self.ids)
+        return found
+
+    def level(self, label: str) -> int:
+        """The length of a label's longest path from the top, starting at 1."""
+        return int(self.levels[self.column(label)])
+
+    def path(self, label: str) -> list[str]:
+        """The ids along one longest path from the top to a label."""
+        columns = [self.column(label)]
+        while (parent := self._deepest_parent[columns[-1]]) >= 0:
+            columns.append(parent)
+        return [self.ids[column] for column in reversed(columns)]
+
+    def close(self, labels: Iterable[str]) -> list[str]:
+        """The labels and all their ancestors, from the top down."""
+        return [self.ids[column] for column in self.encode([labels]).indices]
+
+    def encode(self, labels: Iterable[Iterable[str]], *, close: bool = True) -> sp.csr_matrix:
+        """A boolean matrix with a row for each document's labels, closed under ancestors by default."""
+        problems, rows = Problems(), []
+        for number, row in enumerate(labels):
+            try:
+                if isinstance(row, str) or not isinstance(row, Iterable):
+                    raise InputError(f"expected a list of labels, got {row!r}")
+                rows.append([self.column(label) for label in row])
+            except InputError as error:
+                problems.add(f"row {number}", error)
+        problems.check()
+        return reach(self._matrix(rows), self.parents) if close else self._matrix(rows)
+
+    def summary(self) -> dict[str, Any]:
+        """Counts that describe the taxonomy's shape."""
+        fan_out = np.diff(self.children.indptr)
+        return {
+            "labels": len(self),
+            "edges": int(self.parents.nnz),
+            "levels": self.depth,
+            "multi_parent": int((np.diff(self.parents.indptr) > 1).sum()),
+            "leaves": int((fan_out == 0).sum()),
+            "most_children": int(fan_out.max()),
+            "labels_by_level": np.bincount(self.levels)[1:].tolist(),
+        }
+
+    @cached_property
+    def _deepest_parent(self) -> np.ndarray:
+        return last_column(self.parents)
+
+    def _matrix(self, rows: Sequence[Sequence[int]]) -> sp.csr_matrix:
+        columns = np.fromiter(chain.from_iterable(rows), np.int32)
+        offsets = np.cumsum([0, *map(len, rows)])
+        matrix = sp.csr_matrix((np.ones(len(columns), bool), columns, offsets), (len(rows), len(self)))
+        matrix.sum_duplicates()
+        return matrix
+
+
+def reach(marked: sp.csr_matrix, edges: sp.csr_matrix) -> sp.csr_matrix:
+    """Each row's labels and all that `edges` lead to from them: ancestors or descendants."""
+    frontier = marked
+    while frontier.nnz:
+        frontier = (frontier @ edges) > marked
+        marked = marked + frontier
+    marked.sort_indices()
+    return marked
+
+
+def last_column(matrix: sp.csr_matrix) -> np.ndarray:
+    """Each row's last column, or -1. Of a label's parents, that is a deepest one."""
+    return np.where(np.diff(matrix.indptr) > 0, np.append(matrix.indices, -1)[matrix.indptr[1:] - 1], -1)
+
+
+def _merge(labels: Iterable[Label], problems: Problems) -> dict[str, Label]:
+    mentions: dict[str, list[Label]] = {}
+    for label in labels:
+        mentions.setdefault(label.id, []).append(label)
+        if len(mentions) > MAX_LABELS:
+            problems.add("", f"too many labels; the limit is {MAX_LABELS:,}")
+            problems.check()
+    if not mentions:
+        problems.add("", "the taxonomy holds no labels")
+    merged = {}
+    for id, rows in mentions.items():
+        name = next((row.name for row in rows if row.name), id)
+        for row in rows:
+            if not id:
+                problems.add(row.where, "a label has no id")
+            if row.name and row.name != name:
+                problems.add(row.where, f"the id {id!r} has two names, {name!r} and {row.name!r}")
+            for parent in row.parents:
+                if parent not in mentions:
+                    problems.add(
+                        row.where, f"{id!r} has the parent {parent!r}, which is no label{nearest(parent, mentions)}"
+                    )
+        parents = tuple(sorted({parent for row in rows for parent in row.parents}))
+        aliases = tuple(sorted({alias for row in rows for alias in row.aliases} - {id, name}))
+        merged[id] = Label(id, name, parents, aliases, rows[0].where)
+    problems.check()
+    return merged
+
+
+def _levels(labels: dict[str, Label], problems: Problems) -> dict[str, int]:
+    children: dict[str, list[str]] = {}
+    for label in labels.values():
+        for parent in label.parents:
+            children.setdefault(parent, []).append(label.id)
+    waiting = {id: len(label.parents) for id, label in labels.items()}
+    ready = [id for id, count in waiting.items() if not count]
+    level = dict.fromkeys(ready, 1)
+    for id in ready:  # grows as labels get their last parent, which in this order is the deepest
+        for child in children.get(id, ()):
+            waiting[child] -= 1
+            if not waiting[child]:
+                level[child] = level[id] + 1
+                ready.append(child)
+    if len(level) < len(labels):
+        cycle = _cycle(labels, level)
+        problems.add(labels[cycle[0]].where, f"a cycle makes a label its own ancestor: {' > '.join(cycle)}")
+    elif level[ready[-1]] > MAX_LEVELS:
+        problems.add("", f"{ready[-1]!r} is at level {level[ready[-1]]}; the limit is {MAX_LEVELS} levels")
+    problems.check()
+    return level
+
+
+def _cycle(labels: dict[str, Label], placed: dict[str, int]) -> list[str]:
+    """Every label without a level has a parent without one, so climbing must come round."""
+    trail: dict[str, int] = {}
+    id = next(id for id in labels if id not in placed)
+    while id not in trail:
+        trail[id] = len(trail)
+        id = next(parent for parent in labels[id].parents if parent not in placed)
+    return [id, *reversed(list(trail)[trail[id] :])]
