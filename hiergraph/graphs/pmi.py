@@ -1,0 +1,84 @@
+"""Pointwise mutual information of words over sliding windows, without listing the windows."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.native import kernel, threaded
+from hiergraph.text import Tokens
+
+_SHARES = 8
+
+
+def positive_pmi(tokens: Tokens, num_words: int, window: int, most: int) -> sp.csr_matrix:
+    """Each word's `most` strongest partners by log(p(i, j) / (p(i) p(j))), with p a share of the windows.
+
+    A pair must share more than `window` windows. One chance meeting gives fewer, and would rank first.
+    """
+    ids = np.where(tokens.ids < num_words, tokens.ids, -1)
+    first, last = _own_windows(ids, tokens.offsets, num_words, window)
+    windows = np.maximum(tokens.lengths - window + 1, np.minimum(tokens.lengths, 1)).sum()
+    holding = np.bincount(ids + 1, np.maximum(last - first + 1, 0), num_words + 1)[1:]
+    places = np.argsort(ids, kind="stable")
+    bounds = np.cumsum(np.bincount(ids + 1, minlength=num_words + 1))
+    partners, weights = np.zeros((num_words, most), np.int32), np.zeros((num_words, most), np.float32)
+
+    def fill(share: int) -> None:
+        words = np.arange(share, num_words, _SHARES)
+        _pick(words, ids, first, last, places, bounds, holding, windows, window, partners, weights)
+
+    threaded(fill, range(_SHARES))
+    rows, slots = weights.nonzero()
+    return sp.csr_matrix((weights[rows, slots], (rows, partners[rows, slots])), (num_words, num_words))
+
+
+@kernel
+def _own_windows(ids: np.ndarray, offsets: np.ndarray, num_words: int, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each token, the range of window starts in which it is the first of its word.
+
+    One word's ranges never overlap, so two words share as many windows as their ranges have in common.
+    """
+    first, last = np.ones(len(ids), np.int64), np.zeros(len(ids), np.int64)
+    previous = np.full(num_words, -1, np.int64)
+    for text in range(len(offsets) - 1):
+        start, stop = offsets[text], offsets[text + 1]
+        for at in range(start, stop):
+            if ids[at] >= 0:
+                first[at] = max(start, at - window + 1, previous[ids[at]] + 1)
+                last[at] = min(at, max(start, stop - window))
+                previous[ids[at]] = at
+    return first, last
+
+
+@kernel
+def _pick(
+    words: np.ndarray,
+    ids: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    places: np.ndarray,
+    bounds: np.ndarray,
+    holding: np.ndarray,
+    windows: int,
+    window: int,
+    partners: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    shared, met = np.zeros(len(holding), np.int64), np.empty(len(holding), np.int32)
+    for word in words:
+        count = 0
+        for at in places[bounds[word] : bounds[word + 1]]:
+            for other in range(first[at], min(last[at] + window, len(ids))):
+                overlap = min(last[at], last[other]) - max(first[at], first[other]) + 1
+                if overlap > 0 and ids[other] != word:
+                    if shared[ids[other]] == 0:
+                        met[count] = ids[other]
+                        count += 1
+                    shared[ids[other]] += overlap
+        weakest = 0
+        for partner in met[:count]:
+            if shared[partner] > window:
+                pmi = np.log(shared[partner] / holding[word] * windows / holding[partner])
+                if pmi > weights[word, weakest]:
+                    partners[word, weakest], weights[word, weakest] = partner, pmi
+                    weakest = int(np.argmin(weights[word]))
+            shared[partner] = 0

@@ -1,0 +1,55 @@
+"""Sublinear TF-IDF."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.native import kernel
+from hiergraph.text.vocabulary import Tokens
+
+
+class Tfidf:
+    """Weighs a term by (1 + log count) * idf, then scales each text to unit length.
+
+    Args:
+        idf: The inverse document frequency of each term. Terms with a higher id are left out.
+    """
+
+    def __init__(self, idf: np.ndarray) -> None:
+        self.idf = idf
+
+    @classmethod
+    def fit(cls, tokens: Tokens, size: int) -> Tfidf:
+        """Learn the smoothed inverse document frequency of the ids below `size`."""
+        frequency = np.bincount(cls(np.ones(size, np.float32)).transform(tokens).indices, minlength=size)
+        return cls((np.log((1 + len(tokens)) / (1 + frequency)) + 1).astype(np.float32))
+
+    def transform(self, tokens: Tokens) -> sp.csr_matrix:
+        """A row for each text and a column for each term."""
+        return sp.csr_matrix(_weigh(tokens.ids, tokens.offsets, self.idf), (len(tokens), len(self.idf)))
+
+
+@kernel
+def _weigh(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    values, terms = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
+    rows = np.zeros(len(offsets), np.int64)
+    counts = np.zeros(len(idf), np.int32)
+    end = 0
+    for text in range(len(offsets) - 1):
+        start = end
+        for term in ids[offsets[text] : offsets[text + 1]]:
+            if 0 <= term < len(idf):
+                if counts[term] == 0:
+                    terms[end] = term
+                    end += 1
+                counts[term] += 1
+        squares = 0.0
+        for at in range(start, end):
+            count = counts[terms[at]]
+            values[at] = idf[terms[at]] * (1.0 if count == 1 else 1.0 + np.log(count))
+            squares += values[at] * values[at]
+            counts[terms[at]] = 0
+        values[start:end] /= np.float32(np.sqrt(squares))
+        rows[text + 1] = end
+    return values[:end].copy(), terms[:end].copy(), rows

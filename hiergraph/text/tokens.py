@@ -1,0 +1,134 @@
+"""Splitting texts into tokens, which travel as 64-bit hashes."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hiergraph.batching import budget_slices
+from hiergraph.native import kernel
+
+_GAP, _LETTER, _UNSPACED = 0, 1, 2
+# Thai and Lao, Myanmar, Khmer, kana, and the blocks of Han ideographs.
+_UNSPACED_BLOCKS = (
+    (0x0E00, 0x0F00),
+    (0x1000, 0x10A0),
+    (0x1780, 0x1800),
+    (0x3005, 0x3100),
+    (0x3400, 0xA000),
+    (0xF900, 0xFB00),
+    (0x20000, 0x32400),
+)
+_PLUS, _SHARP = ord("+"), ord("#")
+
+
+class Scan(NamedTuple):
+    """The tokens of some texts. Text i has `offsets[i]:offsets[i + 1]`; a token spells `folded[start:end]`."""
+
+    folded: str
+    hashes: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    offsets: np.ndarray
+    cut: int
+
+
+def tokenize(text: str) -> list[str]:
+    """The tokens of a text, in folded case.
+
+    A token is a run of letters, marks and digits of any script, with a closing `++`, `+` or `#`.
+    Scripts that are written without spaces give overlapping pairs of characters.
+    """
+    found = scan([text], 2**31)
+    return [found.folded[start:end] for start, end in zip(found.starts, found.ends, strict=True)]
+
+
+def fold(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def scan(texts: Sequence[str], max_tokens: int) -> Scan:
+    folded = [fold(text) for text in texts]
+    joined = "".join(folded)
+    points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+    return Scan(joined, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), max_tokens))
+
+
+def hash_words(words: Sequence[str]) -> np.ndarray:
+    """The hashes that `scan` gives to these tokens."""
+    points = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32)
+    return _hash_each(points, np.cumsum([0, *map(len, words)]))
+
+
+def text_chunks(texts: Sequence[str]) -> list[Sequence[str]]:
+    """Runs of texts that are small enough to scan inside the processor's cache."""
+    return [texts[part] for part in budget_slices(map(len, texts), 1_000_000, 10_000)] or [[]]
+
+
+@cache
+def _kinds() -> np.ndarray:
+    kinds = np.full(_UNSPACED_BLOCKS[-1][1] + 1, _LETTER, np.uint8)
+    kinds[:0x20000] = [unicodedata.category(chr(point))[0] in "LMN" for point in range(0x20000)]
+    for first, last in _UNSPACED_BLOCKS:
+        kinds[first:last] *= _UNSPACED
+    kinds[[0x200C, 0x200D]] = _LETTER  # joiners, which stand inside Persian and Indic words
+    kinds[-1] = _GAP  # stands for every later code point
+    return kinds
+
+
+@kernel
+def _hash(points: np.ndarray, start: int, end: int) -> np.int64:
+    state = np.uint64(0xCBF29CE484222325)  # FNV-1a
+    for at in range(start, end):
+        state = (state ^ np.uint64(points[at])) * np.uint64(0x100000001B3)
+    return np.int64(state)
+
+
+@kernel
+def _hash_each(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(bounds) - 1, np.int64)
+    for word in range(len(hashes)):
+        hashes[word] = _hash(points, bounds[word], bounds[word + 1])
+    return hashes
+
+
+@kernel
+def _scan(
+    points: np.ndarray, bounds: np.ndarray, kinds: np.ndarray, max_tokens: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+    room = min(len(points), max_tokens * (len(bounds) - 1))
+    hashes, starts, ends = np.empty(room, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
+    offsets = np.zeros(len(bounds), np.int64)
+    count, cut, beyond = 0, 0, len(kinds) - 1
+    for text in range(len(bounds) - 1):
+        at, stop = bounds[text], bounds[text + 1]
+        while at < stop:
+            kind = kinds[min(points[at], beyond)]
+            if kind == _GAP:
+                at += 1
+                continue
+            if count - offsets[text] == max_tokens:
+                cut += 1
+                break
+            end = at + 1
+            if kind == _UNSPACED:
+                if end < stop and kinds[min(points[end], beyond)] == _UNSPACED:
+                    end += 1
+                goes_on = end < stop and kinds[min(points[end], beyond)] == _UNSPACED
+                following = at + 1 if goes_on else end
+            else:
+                while end < stop and kinds[min(points[end], beyond)] == _LETTER:
+                    end += 1
+                if end < stop and (points[end] == _PLUS or points[end] == _SHARP):
+                    if end + 1 < stop and points[end] == _PLUS and points[end + 1] == _PLUS:
+                        end += 2
+                    elif end + 1 == stop or kinds[min(points[end + 1], beyond)] != _LETTER:  # but not in a+b
+                        end += 1
+                following = end
+            hashes[count], starts[count], ends[count] = _hash(points, at, end), at, end
+            count += 1
+            at = following
+        offsets[text + 1] = count
+    return hashes[:count].copy(), starts[:count].copy(), ends[:count].copy(), offsets, cut

@@ -1,0 +1,96 @@
+"""Words and their ids."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hiergraph.native import threaded
+from hiergraph.text.keys import KeyTable, commonest
+from hiergraph.text.tokens import Scan, hash_words, scan, text_chunks
+
+
+@dataclass
+class Tokens:
+    """The word ids of some texts, end to end.
+
+    Attributes:
+        ids: Word ids; -1 for a word outside the vocabulary.
+        offsets: Text i has `ids[offsets[i]:offsets[i + 1]]`.
+        cut: How many texts were longer than `max_tokens`.
+    """
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    cut: int = 0
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+
+class Vocabulary:
+    """The words that a model knows, commonest first.
+
+    Args:
+        words: Tokens, as `tokenize` gives them.
+        max_tokens: A text is cut after this many tokens.
+    """
+
+    def __init__(self, words: Sequence[str], max_tokens: int = 5000) -> None:
+        self.words = list(words)
+        self.max_tokens = max_tokens
+        self._table = KeyTable(hash_words(self.words))
+
+    @classmethod
+    def fit(
+        cls,
+        texts: Sequence[str],
+        *,
+        min_count: int = 2,
+        max_words: int = 50_000,
+        max_tokens: int = 5000,
+        also: Sequence[str] = (),
+    ) -> tuple[Vocabulary, Tokens]:
+        """The vocabulary of the texts, and the texts encoded with it. The words in `also` are kept however rare."""
+        scans = threaded(lambda chunk: scan(chunk, max_tokens), text_chunks(texts))
+        keys = commonest(np.concatenate([part.hashes for part in scans]), min_count, max_words)
+        added = sorted(
+            {word for word, place in zip(also, KeyTable(keys).find(hash_words(also)), strict=True) if place < 0}
+        )
+        table = KeyTable(np.concatenate([keys, hash_words(added)]))
+        pieces = threaded(lambda part: Tokens(table.find(part.hashes), part.offsets, part.cut), scans)
+        return cls(_spell(len(table.keys), scans, pieces)[: len(keys)] + added, max_tokens), _join(pieces)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        """The word ids of the texts."""
+        return _join(threaded(self._encode, text_chunks(texts)))
+
+    def _encode(self, texts: Sequence[str]) -> Tokens:
+        found = scan(texts, self.max_tokens)
+        return Tokens(self._table.find(found.hashes), found.offsets, found.cut)
+
+
+def _spell(size: int, scans: list[Scan], pieces: list[Tokens]) -> list[str]:
+    words = [""] * size
+    missing = np.append(np.ones(size, bool), False)  # the last place answers for the id -1
+    for found, tokens in zip(scans, pieces, strict=True):
+        for at in np.flatnonzero(missing[tokens.ids]).tolist():
+            words[tokens.ids[at]] = found.folded[found.starts[at] : found.ends[at]]
+        missing[tokens.ids] = False
+    return words
+
+
+def _join(pieces: list[Tokens]) -> Tokens:
+    if len(pieces) == 1:
+        return pieces[0]
+    offsets = np.cumsum(np.concatenate([[0], *(piece.lengths for piece in pieces)]))
+    return Tokens(np.concatenate([piece.ids for piece in pieces]), offsets, sum(piece.cut for piece in pieces))
