@@ -1,0 +1,4 @@
+from hiergraph.cli import main
+
+if __name__ == "__main__":
+    main()

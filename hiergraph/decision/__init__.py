@@ -1,0 +1,1 @@
+"""The last stage of every model: calibrate, cap at the parents, choose from the top down."""

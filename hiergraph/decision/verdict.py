@@ -1,0 +1,117 @@
+"""Scored and chosen labels, and the forms in which callers take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.io.records import Answer
+from hiergraph.native import kernel
+from hiergraph.taxonomy import Taxonomy
+
+
+@dataclass
+class Verdict:
+    """Each document's candidates in rising order, as in `Evidence`. A parent that is no candidate is known."""
+
+    taxonomy: Taxonomy
+    offsets: np.ndarray
+    columns: np.ndarray
+    scores: np.ndarray
+    chosen: np.ndarray
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def capped(self, values: np.ndarray) -> np.ndarray:
+        """A value for each candidate, lowered to the lowest among its ancestors."""
+        parents = self.taxonomy.parents
+        return _cap(self.offsets, self.columns, values, parents.indptr, parents.indices)
+
+    def best_child(self, values: np.ndarray) -> np.ndarray:
+        """For each candidate, the highest value among its children, or 0."""
+        parents = self.taxonomy.parents
+        return _best_child(self.offsets, self.columns, values, parents.indptr, parents.indices)
+
+    def choose(self, passing: np.ndarray) -> Verdict:
+        """From the top down: a label that passes is chosen if its parents are."""
+        return replace(self, chosen=self.capped(passing.astype(np.float64)) > 0)
+
+    def keep(self, kept: np.ndarray) -> Verdict:
+        offsets = np.concatenate([[0], np.cumsum(kept)])[self.offsets]
+        return Verdict(self.taxonomy, offsets, self.columns[kept], self.scores[kept], self.chosen[kept])
+
+    def specific(self) -> Verdict:
+        """Without the ancestors of chosen labels among the chosen."""
+        return replace(self, chosen=self.chosen & (self.best_child(self.chosen.astype(np.float64)) == 0))
+
+    def shown(self, top_k: int) -> Verdict:
+        """The chosen labels and the best `top_k`."""
+        order = _ranking(self.offsets, self.scores)
+        ranks = np.empty(len(order), np.int64)
+        ranks[order] = np.arange(len(order)) - self.offsets[self.rows]
+        return self.keep(self.chosen | (ranks < top_k))
+
+    def score_matrix(self) -> sp.csr_matrix:
+        return sp.csr_matrix((self.scores, self.columns, self.offsets), (len(self.offsets) - 1, len(self.taxonomy)))
+
+    def chosen_matrix(self) -> sp.csr_matrix:
+        return self.keep(self.chosen).score_matrix() >= np.finfo(float).tiny
+
+    def labels(self) -> list[list[str]]:
+        """The chosen ids of each document, from the top down."""
+        chosen, ids = self.keep(self.chosen), self.taxonomy.ids
+        flat = [ids[column] for column in chosen.columns.tolist()]
+        return [flat[start:stop] for start, stop in pairwise(chosen.offsets.tolist())]
+
+    def answers(self) -> list[Answer]:
+        order, ids = _ranking(self.offsets, self.scores), self.taxonomy.ids
+        pairs = list(
+            zip([ids[column] for column in self.columns[order].tolist()], self.scores[order].tolist(), strict=True)
+        )
+        return [
+            {"labels": labels, "scores": dict(pairs[start:stop])}
+            for labels, (start, stop) in zip(self.labels(), pairwise(self.offsets.tolist()), strict=True)
+        ]
+
+
+@kernel
+def _cap(
+    offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, starts: np.ndarray, parents: np.ndarray
+) -> np.ndarray:
+    capped, place = values.copy(), np.zeros(len(starts), np.int64)
+    for row in range(len(offsets) - 1):
+        for at in range(offsets[row], offsets[row + 1]):
+            place[columns[at]] = at + 1
+            for edge in range(starts[columns[at]], starts[columns[at] + 1]):
+                if place[parents[edge]] > offsets[row]:
+                    capped[at] = min(capped[at], capped[place[parents[edge]] - 1])
+    return capped
+
+
+@kernel
+def _best_child(
+    offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, starts: np.ndarray, parents: np.ndarray
+) -> np.ndarray:
+    best, place = np.zeros_like(values), np.zeros(len(starts), np.int64)
+    for row in range(len(offsets) - 1):
+        for at in range(offsets[row], offsets[row + 1]):
+            place[columns[at]] = at + 1
+            for edge in range(starts[columns[at]], starts[columns[at] + 1]):
+                if place[parents[edge]] > offsets[row]:
+                    best[place[parents[edge]] - 1] = max(best[place[parents[edge]] - 1], values[at])
+    return best
+
+
+@kernel
+def _ranking(offsets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Best first within each document. A parent comes before a child with the same score."""
+    order = np.empty(len(scores), np.int64)
+    for row in range(len(offsets) - 1):
+        start, stop = offsets[row], offsets[row + 1]
+        order[start:stop] = start + np.argsort(-scores[start:stop], kind="mergesort")
+    return order

@@ -1,0 +1,77 @@
+"""Words as every model reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from hiergraph.layers.sparse import SparseRows
+from hiergraph.models.settings import Config
+from hiergraph.native import kernel
+from hiergraph.text import Tfidf, Tokens, Vocabulary
+
+# In a smaller corpus even the words that occur once are worth keeping.
+_FEW_DOCUMENTS = 2000
+
+
+@dataclass
+class Words:
+    """The training texts as tokens and as TF-IDF."""
+
+    vocabulary: Vocabulary
+    tokens: Tokens
+    tfidf: Tfidf
+    features: sp.csr_matrix
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], config: Config, min_count: int, also: Sequence[str] = ()) -> "Words":
+        min_count = min_count if len(texts) > _FEW_DOCUMENTS else 1
+        vocabulary, tokens = Vocabulary.fit(
+            texts, min_count=min_count, max_words=config.max_words, max_tokens=config.max_tokens, also=also
+        )
+        tfidf = Tfidf.fit(tokens, max(len(vocabulary), 1))
+        return cls(vocabulary, tokens, tfidf, tfidf.transform(tokens))
+
+
+def embedding_table(weights: Tensor, config: Config) -> nn.Embedding:
+    """A table whose gradient holds only the rows that a batch used, unless AdamW is to train it."""
+    return nn.Embedding.from_pretrained(weights, freeze=False, sparse=config.embedding_rate is not None)
+
+
+def sample_terms(
+    matrix: sp.csr_matrix, rows: np.ndarray, dropout: float, device: torch.device
+) -> tuple[Tensor, SparseRows]:
+    """The columns that these rows keep after dropout, and the rows over those columns alone."""
+    noise = torch.rand(int((matrix.indptr[rows + 1] - matrix.indptr[rows]).sum())).numpy()
+    parts = _sample(matrix.indptr, matrix.indices, matrix.data, rows, matrix.shape[1], noise, dropout)
+    terms, offsets, columns, weights = (torch.from_numpy(part).to(device) for part in parts)
+    return terms, SparseRows(offsets, columns, weights, len(terms))
+
+
+@kernel
+def _sample(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    rows: np.ndarray,
+    width: int,
+    noise: np.ndarray,
+    dropout: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    offsets, columns = np.zeros(len(rows) + 1, np.int64), np.empty(len(noise), np.int64)
+    weights, place = np.empty(len(noise), np.float32), np.zeros(width, np.int32)
+    drawn = kept = 0
+    for number, row in enumerate(rows):
+        for at in range(starts[row], starts[row + 1]):
+            if noise[drawn] >= dropout:
+                columns[kept], weights[kept] = indices[at], data[at] / (1 - dropout)
+                place[indices[at]] = 1
+                kept += 1
+            drawn += 1
+        offsets[number + 1] = kept
+    terms = np.flatnonzero(place)
+    place[terms] = np.arange(len(terms))
+    return terms, offsets, place[columns[:kept]].astype(np.int64), weights[:kept]

@@ -1,0 +1,61 @@
+"""The optimizers and their schedule."""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from hiergraph.models.settings import Config
+
+_WARM_UP = 0.15
+
+
+class RowAdagrad(torch.optim.Optimizer):
+    """Adagrad with one accumulator a row, for tables with sparse gradients. A step costs what its batch touched."""
+
+    def __init__(self, tables: Iterable[Tensor], lr: float) -> None:
+        super().__init__(tables, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for table in self.param_groups[0]["params"]:
+            if table.grad is None:
+                continue
+            # Rows that a step looked up twice simply move twice, which saves sorting them.
+            rows, gradient = table.grad._indices()[0], table.grad._values()
+            if not self.state[table]:
+                self.state[table]["squares"] = table.new_zeros(len(table))
+            squares = self.state[table]["squares"]
+            squares.index_add_(0, rows, torch.linalg.vector_norm(gradient, dim=1).square_() / table.size(1))
+            table.index_add_(
+                0, rows, gradient.mul_((squares[rows, None] + 1e-12).rsqrt_().mul_(-self.param_groups[0]["lr"]))
+            )
+
+
+class Optimizers:
+    """AdamW for the dense weights and `RowAdagrad` for the sparse tables, on one schedule."""
+
+    def __init__(self, module: nn.Module, config: Config) -> None:
+        self.cycle = config.schedule == "cycle"
+        tables = {each.weight: None for each in module.modules() if isinstance(each, nn.Embedding) and each.sparse}
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for weight in module.parameters():
+            if weight.requires_grad and weight not in tables:
+                decay = config.weight_decay if weight.dim() > 1 else 0.0
+                groups.setdefault((getattr(weight, "own_rate", config.learning_rate), decay), []).append(weight)
+        dense = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
+        self.all: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
+        if tables and config.embedding_rate:
+            self.all.append(RowAdagrad(list(tables), config.embedding_rate))
+        self._peaks = [(group, group["lr"]) for optimizer in self.all for group in optimizer.param_groups]
+
+    def step(self, progress: float) -> None:
+        """Apply and clear the gradients. `progress` runs from 0 to 1 over the whole training."""
+        annealed = (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
+        factor = 1.0 if not self.cycle else progress / _WARM_UP if progress < _WARM_UP else annealed
+        for group, peak in self._peaks:
+            group["lr"] = peak * factor
+        for optimizer in self.all:
+            optimizer.step()
+            optimizer.zero_grad()
