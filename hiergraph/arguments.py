@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from hiergraph.corpus import Corpus
 from hiergraph.decision.tasks import check_level
-from hiergraph.errors import InputError, Problems, counted, warn
+from hiergraph.errors import InputError, Problems, counted, warn_count
 from hiergraph.io.records import check_limit, check_text
 from hiergraph.models.protocol import Examples, Query
 from hiergraph.taxonomy import Taxonomy
@@ -75,8 +75,7 @@ def without_unlabelled(examples: Examples, name: str) -> Examples:
     rows = np.flatnonzero(examples.labels.getnnz(1))
     if not len(rows):
         raise InputError(f"no {name} document has a label")
-    if len(rows) < len(examples):
-        warn(f"skipped {counted(len(examples) - len(rows), f'{name} document')} with no label")
+    warn_count(len(examples) - len(rows), f"{name} document", "skipped {} with no label")
     return examples.subset(rows)
 
 
@@ -92,8 +91,7 @@ def as_query(
         for row, column in zip(*held.multiply(refused).nonzero(), strict=True):
             problems.add(f"row {row}", f"{taxonomy.ids[column]!r} is rejected, but it or a label under it is known")
         problems.check()
-    if level > 1 and (empty := int((held.getnnz(1) == 0).sum())):
-        warn(
-            f"{counted(empty, 'document')} with no known label cannot be refined from level {level}; the answer is empty"
-        )
+    if level > 1:
+        empty = int((held.getnnz(1) == 0).sum())
+        warn_count(empty, "document", f"{{}} with no known label got no answer: refining from level {level} needs one")
     return Query(held, refused, level, min(max(int(top_k), 10), len(taxonomy)))

@@ -2,8 +2,13 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+_TALLY: ContextVar[Counter[tuple[str, str]] | None] = ContextVar("tally", default=None)
 
 
 class InputError(ValueError):
@@ -16,6 +21,27 @@ class InputWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def warn_count(count: int, noun: str, message: str) -> None:
+    """Warn of something that happened `count` times, if it did. The counted noun takes the place of `{}`."""
+    if count and (tally := _TALLY.get()) is not None:
+        tally[noun, message] += count
+    elif count:
+        warn(message.replace("{}", counted(count, noun), 1))
+
+
+@contextmanager
+def tallied() -> Iterator[None]:
+    """Add up the `warn_count`s of a job that runs in pieces, and give each once at its end."""
+    tally: Counter[tuple[str, str]] = Counter()
+    token = _TALLY.set(tally)
+    try:
+        yield
+    finally:
+        _TALLY.reset(token)
+    for (noun, message), count in tally.items():
+        warn_count(count, noun, message)
 
 
 def counted(count: int, noun: str) -> str:

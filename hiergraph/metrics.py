@@ -74,7 +74,7 @@ def inverse_propensity(support: np.ndarray, documents: int, a: float = 0.55, b: 
 
 
 def calibration_error(truth: Matrix, scores: Matrix, bins: int = 10) -> float:
-    """Expected calibration error over the scored labels: how far, on average, a bin's mean score is from its precision."""
+    """Expected calibration error over the scored labels: the mean gap between a bin's scores and its precision."""
     counts, promised, right = calibration_bins(truth, scores, bins)
     return float(ratio(np.abs(promised - right).sum(), counts.sum()))
 

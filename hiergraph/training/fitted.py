@@ -9,7 +9,7 @@ import torch
 from hiergraph.batching import budget_slices
 from hiergraph.decision.stage import LastStage
 from hiergraph.decision.verdict import Verdict
-from hiergraph.errors import counted, warn
+from hiergraph.errors import warn_count
 from hiergraph.models.protocol import Evidence, Model, Query
 
 # Tagging holds the features of this many characters or documents at once.
@@ -47,5 +47,4 @@ def weigh(model: Model, texts: Sequence[str], query: Query) -> Evidence:
 
 
 def report_cut(count: int, model: Model) -> None:
-    if count:
-        warn(f"{counted(count, 'text')} cut after {model.config.max_tokens:,} tokens (the setting max_tokens)")
+    warn_count(count, "text", f"{{}} cut after {model.config.max_tokens:,} tokens (the setting max_tokens)")

@@ -1,0 +1,44 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from hiergraph.cli import demo, evaluate, tagging, taxonomy, train
+from hiergraph.errors import InputError, InputWarning
+
+app = typer.Typer(
+    help="Tag text with labels from a taxonomy, and complete partly labelled documents.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train.train, tagging.predict, evaluate.evaluate, taxonomy.taxonomy, demo.demo):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake exits with status 2 and one message."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="hiergraph")
+        except InputError as error:
+            _fail(str(error))
+        except OSError as error:
+            _fail(": ".join(os.fspath(part) for part in (error.filename, error.strerror or str(error)) if part))
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def _fail(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,68 @@
+"""Figures and trees for the terminal. Users' text is never read as markup."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.tree import Tree
+
+from hiergraph.errors import counted
+from hiergraph.io.records import Answer, Label
+from hiergraph.taxonomy import Taxonomy
+
+_TOP_SHOWN, _CHILDREN_SHOWN = 25, 5
+_KINDS = [f"{mean}_{figure}" for mean in ("micro", "macro") for figure in ("precision", "recall", "f1")]
+
+
+def console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def print_figures(figures: Mapping[str, Any]) -> None:
+    headings = (kind.replace("_", "\n").replace("f1", "F1") for kind in _KINDS)
+    table = Table("level", *headings, box=box.SIMPLE_HEAD)
+    for level, row in {"all": figures, **figures["by_level"]}.items():
+        table.add_row(str(level), *(f"{row[kind]:.3f}" for kind in _KINDS))
+    console().print(table)
+    for key, name in (("p", "P"), ("ndcg", "nDCG"), ("psp", "PSP")):
+        print("  ".join(f"{name}@{k} {figures[f'{key}@{k}']:.3f}" for k in (1, 3, 5)))
+    print(f"calibration error {figures['calibration_error']:.3f}")
+    print(f"{counted(figures['documents'], 'document')}, {figures['inconsistent']:.1%} with an inconsistent answer")
+
+
+def print_answer(taxonomy: Taxonomy, answer: Answer, title: str) -> None:
+    """The chosen labels as a tree. A label with several parents stands under its deepest."""
+    root = Tree(title if answer["labels"] else f"{title} nothing")
+    nodes: dict[str, Tree] = {}
+    for id in answer["labels"]:
+        parent = next((nodes[above] for above in reversed(taxonomy.path(id)) if above in nodes), root)
+        nodes[id] = parent.add(f"{taxonomy[id].name}  {answer['scores'][id]:.2f}")
+    console().print(root)
+
+
+def print_taxonomy(taxonomy: Taxonomy) -> None:
+    shape, labels = taxonomy.summary(), list(taxonomy)
+    counts = ", ".join(counted(shape[f"{noun}s"], noun) for noun in ("label", "edge", "level"))
+    root = Tree(f"{counts}, {shape['multi_parent']:,} with several parents")
+
+    def add(node: Tree, columns: list[int], most: int) -> list[tuple[Tree, int]]:
+        added = [(node.add(title(labels[column])), column) for column in columns[:most]]
+        if len(columns) > most:
+            node.add(f"... {len(columns) - most:,} more")
+        return added
+
+    for node, column in add(root, list(range(shape["labels_by_level"][0])), _TOP_SHOWN):
+        add(node, taxonomy.children[column].indices.tolist(), _CHILDREN_SHOWN)
+    console().print(root)
+    print("labels by level:", " / ".join(f"{count:,}" for count in shape["labels_by_level"]))
+
+
+def title(label: Label) -> str:
+    return label.name if label.id.endswith(label.name) else f"{label.name} ({label.id})"

@@ -1,0 +1,42 @@
+"""A taxonomy with its splits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hiergraph.corpus import Corpus
+from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
+
+
+@dataclass
+class Dataset:
+    """A taxonomy and its `train`, `validation` and `test` corpora."""
+
+    taxonomy: Taxonomy
+    train: Corpus
+    validation: Corpus
+    test: Corpus
+
+    def graphs(self) -> dict[str, HeteroData]:
+        """The `taxonomy`, `core` and `documents` graphs of the training split. Word nodes have a `name`."""
+        from hiergraph.graphs import core_graph, document_graph
+        from hiergraph.text import Tfidf, Vocabulary
+
+        vocabulary, tokens = Vocabulary.fit(self.train.texts)
+        core = core_graph(tokens, self.taxonomy.encode(self.train.labels), len(vocabulary))
+        documents = document_graph(Tfidf.fit(tokens, len(vocabulary)).transform(tokens))
+        core["word"].name = documents["word"].name = vocabulary.words
+        return {"taxonomy": self.taxonomy.to_heterodata(), "core": core, "documents": documents}
+
+
+def seeded_split(corpus: Corpus, validation: float, test: float) -> Dataset:
+    """The same shuffled split on every machine: numpy keeps `RandomState`'s stream fixed."""
+    order = np.random.RandomState(0).permutation(len(corpus))
+    ends = [round(len(order) * (1 - validation - test)), round(len(order) * (1 - test))]
+    return Dataset(corpus.taxonomy, *(corpus.subset(rows) for rows in np.split(order, ends)))
