@@ -1,15 +1,22 @@
 """Plain torch modules, with tensors in and out. They use nothing else of hiergraph."""
 
+from hiergraph.layers.beam_search import Beams, BeamSearch
 from hiergraph.layers.correlation import HorizontalCorrelation, VerticalCorrelation
 from hiergraph.layers.heads import LevelAggregator, LocalGlobalHeads
 from hiergraph.layers.lcgcn import LCGCN
 from hiergraph.layers.lcgcn_conv import LCGCNConv
+from hiergraph.layers.path_decoder import PathDecoder
+from hiergraph.layers.smoothing import LevelSmoothingLoss
 
 __all__ = [
     "LCGCN",
+    "BeamSearch",
+    "Beams",
     "HorizontalCorrelation",
     "LCGCNConv",
     "LevelAggregator",
+    "LevelSmoothingLoss",
     "LocalGlobalHeads",
+    "PathDecoder",
     "VerticalCorrelation",
 ]

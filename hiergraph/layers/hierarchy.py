@@ -36,11 +36,13 @@ class Hierarchy(nn.Module):
             scores[labels] = scores[labels].minimum(self._above(scores, labels, edges))
         return scores
 
-    def walk(self, steps: Tensor) -> Tensor:
-        """A label's score is its step plus the lowest score among its parents."""
+    def walk(self, steps: Tensor, *, from_best: bool = False) -> Tensor:
+        """A label's score is its step plus its lowest parent's score, or plus its best parent's up to the lowest's."""
         scores = steps.clone()
         for labels, edges in self.spans:
-            scores[labels] += self._above(scores, labels, edges)
+            lowest = self._above(scores, labels, edges)
+            start = self._above(scores, labels, edges, "max") if from_best else lowest
+            scores[labels] = lowest.minimum(scores[labels] + start)
         return scores
 
     def lift(self, scores: Tensor) -> Tensor:
@@ -51,6 +53,6 @@ class Hierarchy(nn.Module):
             scores.scatter_reduce_(0, self.parent[edges, None].expand_as(below), below, "amax")
         return scores
 
-    def _above(self, scores: Tensor, labels: slice, edges: slice) -> Tensor:
+    def _above(self, scores: Tensor, labels: slice, edges: slice, reduce: str = "min") -> Tensor:
         targets = self.child[edges] - labels.start
-        return scatter(scores[self.parent[edges]], targets, dim_size=labels.stop - labels.start, reduce="min")
+        return scatter(scores[self.parent[edges]], targets, dim_size=labels.stop - labels.start, reduce=reduce)

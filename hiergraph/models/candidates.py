@@ -17,8 +17,12 @@ IMPOSSIBLE = -1e9
 _MOST_CELLS = 2_000_000
 
 
+def edges_of(children: sp.csr_matrix) -> Tensor:
+    return torch.from_numpy(np.stack(children.nonzero())).long()
+
+
 def hierarchy_of(taxonomy: Taxonomy) -> Hierarchy:
-    return Hierarchy(torch.from_numpy(np.stack(taxonomy.children.nonzero())).long(), torch.tensor(taxonomy.levels))
+    return Hierarchy(edges_of(taxonomy.children), torch.tensor(taxonomy.levels))
 
 
 def dense_batches(model: Model, lengths: np.ndarray, rows_each: int = 1) -> list[slice]:
