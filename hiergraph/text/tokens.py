@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +42,13 @@ def tokenize(text: str) -> list[str]:
     A token is a run of letters, marks and digits of any script, with a closing `++`, `+` or `#`.
     Scripts that are written without spaces give overlapping pairs of characters.
     """
-    found = scan([text], 2**31)
-    return [found.folded[start:end] for start, end in zip(found.starts, found.ends, strict=True)]
+    return tokenize_each([text])[0]
+
+
+def tokenize_each(texts: Sequence[str]) -> list[list[str]]:
+    found = scan(texts, 2**31)
+    tokens = [found.folded[start:end] for start, end in zip(found.starts.tolist(), found.ends.tolist(), strict=True)]
+    return [tokens[start:end] for start, end in pairwise(found.offsets.tolist())]
 
 
 def fold(text: str) -> str:

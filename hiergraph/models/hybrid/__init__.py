@@ -1,0 +1,6 @@
+"""The default model."""
+
+from hiergraph.models.hybrid.config import HybridConfig
+from hiergraph.models.hybrid.model import Hybrid
+
+__all__ = ["Hybrid", "HybridConfig"]

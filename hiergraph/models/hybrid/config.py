@@ -1,0 +1,38 @@
+"""The settings of `hybrid`."""
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic.dataclasses import dataclass
+
+from hiergraph.models.graph_embedding import GraphConfig
+from hiergraph.models.settings import STRICT, Rate, Share
+
+
+@dataclass(frozen=True, config=STRICT)
+class HybridConfig(GraphConfig):
+    """The settings of `hybrid`.
+
+    Attributes:
+        bigrams: How many of the commonest word pairs the lexical expert reads.
+        bigram_weight: Their weight beside the words.
+        cost: The C of the lexical expert's squared hinge loss.
+        prune: Smaller lexical weights are dropped.
+        names: Use the words of labels' names and aliases.
+        lexical_share: The lexical expert's share in the walk that finds the candidates.
+        dim: The size of the neural expert's embeddings.
+        embedded_words: How many of the commonest words have one.
+        graph: Pass word and label embeddings through the LCGCN over the core graph.
+        word_dropout: The share of a document's words that a training step leaves out.
+        dropout: The dropout on hidden vectors.
+    """
+
+    bigrams: NonNegativeInt = 300_000
+    bigram_weight: NonNegativeFloat = 0.6
+    cost: PositiveFloat = 0.5
+    prune: PositiveFloat = 0.02
+    names: bool = True
+    lexical_share: Share = 0.5
+    dim: PositiveInt = 256
+    embedded_words: PositiveInt = 50_000
+    graph: bool = False
+    word_dropout: Rate = 0.5
+    dropout: Rate = 0.3
