@@ -5,6 +5,8 @@ from itertools import accumulate, pairwise
 from typing import TypeVar
 
 Item = TypeVar("Item")
+# Tagging holds the features of this many characters or documents at once.
+CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE = 5_000_000, 5000
 
 
 def budget_runs(items: Iterable[Item], size: Callable[[Item], int], budget: int, most: int) -> Iterator[list[Item]]:

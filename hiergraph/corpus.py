@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-from hiergraph.errors import InputError, Problems
-from hiergraph.io.documents import read_documents
-from hiergraph.io.files import Source
-from hiergraph.io.records import Document
+from hiergraph.errors import InputError, Problems, warn_count
+from hiergraph.io.cells import split_cell
+from hiergraph.io.columns import Columns
+from hiergraph.io.documents import read_documents, source_name
+from hiergraph.io.paths import LabelPath, labels_of_paths
+from hiergraph.io.records import Cell, Document
+from hiergraph.lookup import UnknownLabelError
 from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from hiergraph.io.files import Source
 
 __all__ = ["Corpus"]
 
@@ -41,9 +51,29 @@ class Corpus:
         self.complete_to_level = self.complete_to_level or [None] * len(self)
 
     @classmethod
-    def read(cls, source: Source, taxonomy: Taxonomy) -> Corpus:
-        """Read documents and check their labels against the taxonomy."""
-        return collect(taxonomy, stream_documents(source, taxonomy))
+    def read(
+        cls,
+        source: Source | DataFrame,
+        taxonomy: Taxonomy | None = None,
+        *,
+        id_column: str | None = None,
+        text_column: str | Sequence[str] = (),
+        label_column: str | Sequence[str] = (),
+        skip_unknown: bool = False,
+    ) -> Corpus:
+        """Read documents, and turn their labels into ids.
+
+        Args:
+            source: A JSON Lines, JSON, CSV, TSV, Excel or Parquet file, gzipped or not; a folder of text
+                files; `-` for standard input; or a pandas frame.
+            taxonomy: None builds one from the labels, which must then be paths such as `A > B`.
+            id_column: The column of ids, where it has no usual name.
+            text_column: Likewise for the text. Several columns are joined.
+            label_column: Likewise for the labels.
+            skip_unknown: Leave out labels that the taxonomy lacks, and warn with their count.
+        """
+        texts, labels = ([each] if isinstance(each, str) else each or () for each in (text_column, label_column))
+        return read_corpora([source], taxonomy, Columns(id_column, texts, labels), skip_unknown, None)[0]
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -58,6 +88,32 @@ class Corpus:
         return Corpus(self.taxonomy, *([column[row] for row in rows] for column in columns))
 
 
+def read_corpora(
+    sources: Sequence[Any], taxonomy: Taxonomy | None, columns: Columns, skip_unknown: bool, labelled: bool | None
+) -> list[Corpus]:
+    """Without a taxonomy, the paths of all the sources make one."""
+    if taxonomy is not None:
+        return [
+            collect(taxonomy, stream_documents(each, taxonomy, columns, skip_unknown, labelled)) for each in sources
+        ]
+    reports = [Problems(source_name(source)) for source in sources]
+    read = [list(read_documents(each, columns, report, True)) for each, report in zip(sources, reports, strict=True)]
+    paths: dict[str, str] = {}
+    for document in (document for documents in read for document in documents):
+        document.labels = [
+            path for each in document.labels for path in (split_cell(each) if type(each) is Cell else [each])
+        ]
+        paths |= {path: document.where for path in document.labels if path not in paths}
+    if not any(">" in path for path in paths):
+        raise InputError(
+            f"{reports[0].source}: the labels are no paths such as A > B, so pass their taxonomy (--taxonomy)"
+        )
+    labels = labels_of_paths((LabelPath.parse(path, where=where) for path, where in paths.items()), reports[0])
+    taxonomy = Taxonomy(labels, source=reports[0].source)
+    pairs = zip(read, reports, strict=True)
+    return [collect(taxonomy, _with_ids(documents, taxonomy, skip_unknown, report)) for documents, report in pairs]
+
+
 def collect(taxonomy: Taxonomy, documents: Iterable[Document]) -> Corpus:
     corpus = Corpus(taxonomy)
     for document in documents:
@@ -69,15 +125,38 @@ def collect(taxonomy: Taxonomy, documents: Iterable[Document]) -> Corpus:
     return corpus
 
 
-def stream_documents(source: Source, taxonomy: Taxonomy | None) -> Iterator[Document]:
-    """Yield documents with their labels as ids. Without a taxonomy, the labels are not looked at."""
-    problems = Problems(str(source))
-    for document in read_documents(source, problems):
+def stream_documents(
+    source: Any, taxonomy: Taxonomy, columns: Columns, skip_unknown: bool, labelled: bool | None
+) -> Iterator[Document]:
+    """Yield documents with their labels as ids, up to the first bad one. `labelled` is as in `read_documents`."""
+    problems = Problems(source_name(source))
+    return _with_ids(read_documents(source, columns, problems, labelled), taxonomy, skip_unknown, problems)
+
+
+def _with_ids(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems) -> Iterator[Document]:
+    skipped, example, split = 0, "", lru_cache(10_000)(lambda cell: taxonomy.lookup.split(cell))
+
+    def ids(spelled: list[str]) -> list[str]:
+        nonlocal skipped, example
+        found = []
+        for item in spelled:
+            for label in split(item) if type(item) is Cell and item not in taxonomy else [item]:
+                try:
+                    found.append(taxonomy[label].id)
+                except UnknownLabelError as error:
+                    if not skip:
+                        raise InputError(f"{error}; --skip-unknown leaves such labels out") from None
+                    skipped, example = skipped + 1, example or label[:100]
+        return list(dict.fromkeys(found))
+
+    for document in documents:
         try:
-            if taxonomy:
-                document.labels = list(dict.fromkeys(taxonomy[label].id for label in document.labels))
-                document.rejected = [taxonomy[label].id for label in document.rejected]
+            document.labels, document.rejected = ids(document.labels), ids(document.rejected)
+            if document.rejected and (both := set(document.rejected).intersection(taxonomy.close(document.labels))):
+                raise InputError(f"{min(both)!r} is rejected, but it or a label under it is known")
         except InputError as error:
             problems.add(document.where, error)
-        else:
+        if not problems.found:
             yield document
+    problems.check()
+    warn_count(skipped, "unknown label", f"skipped {{}}, such as {example!r}, in {problems.source}")

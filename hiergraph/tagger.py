@@ -53,7 +53,7 @@ class Tagger(BaseEstimator):
         self,
         taxonomy: Taxonomy,
         *,
-        model: str = "hvhmc",
+        model: str = "hybrid",
         config: Mapping[str, Any] | Config | None = None,
         device: str = "auto",
         seed: int = 0,

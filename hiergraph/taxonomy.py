@@ -11,26 +11,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.errors import InputError, Problems, nearest
+from hiergraph.io.cells import as_text
 from hiergraph.io.files import Source
 from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label
-from hiergraph.io.taxonomies import read_labels
+from hiergraph.io.taxonomies import read_labels, write_labels
+from hiergraph.lookup import Lookup
 
 if TYPE_CHECKING:
     import networkx as nx
     from torch_geometric.data import HeteroData
 
 __all__ = ["Label", "Taxonomy"]
-
-
-class UnknownLabelError(InputError):
-    """Spells its hint only when it is shown: finding one scans the whole taxonomy."""
-
-    def __init__(self, label: str, choices: Iterable[str] = ()) -> None:
-        super().__init__(label)
-        self.label, self.choices = label, choices
-
-    def __str__(self) -> str:
-        return f"unknown label {self.label!r}{nearest(self.label, self.choices)}"
 
 
 class Taxonomy:
@@ -61,9 +52,18 @@ class Taxonomy:
         self.children: sp.csr_matrix = self.parents.T.tocsr()
 
     @classmethod
-    def read(cls, path: Source) -> Taxonomy:
-        """Read a taxonomy file."""
-        return cls(read_labels(path), source=path)
+    def read(cls, path: Source, *, language: str | None = None) -> Taxonomy:
+        """Read a table, paths, a `.taxonomy` file, SKOS, OBO, JSON or a MeSH tree file.
+
+        Args:
+            path: The file, gzipped or not.
+            language: The language of the names in SKOS. The default is English, or else the file's commonest.
+        """
+        return cls(read_labels(path, language), source=path)
+
+    def write(self, path: Source, *, language: str | None = None) -> None:
+        """Write a table (`.csv`, `.tsv`, `.xlsx`) or SKOS (`.ttl`, `.rdf`), whose names get the tag `language`."""
+        write_labels(self, path, language)
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph) -> Taxonomy:
@@ -132,11 +132,9 @@ class Taxonomy:
         return int(self.levels[-1])
 
     def column(self, label: str) -> int:
-        """A label's place in `ids`."""
-        found = self._columns.get(str(label))
-        if found is None:
-            raise UnknownLabelError(str(label), self.ids)
-        return found
+        """The place in `ids` of a label, given by its id, name, alias or path."""
+        found = self._columns.get(label if isinstance(label, str) else as_text(label))
+        return self._columns[self.lookup.find(as_text(label))] if found is None else found
 
     def level(self, label: str) -> int:
         """The length of a label's longest path from the top, starting at 1."""
@@ -178,6 +176,10 @@ class Taxonomy:
             "most_children": int(fan_out.max()),
             "labels_by_level": np.bincount(self.levels)[1:].tolist(),
         }
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self._labels, self.path)
 
     @cached_property
     def _deepest_parent(self) -> np.ndarray:

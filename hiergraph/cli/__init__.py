@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, tagging.predict, evaluate.evaluate, taxonomy.taxonomy, demo.demo):
+for command in (train.train, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy, demo.demo):
     app.command()(command)
 
 

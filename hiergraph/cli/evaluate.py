@@ -5,18 +5,25 @@ from typing import Annotated
 
 from typer import Argument
 
-from hiergraph.cli.options import Device, Json, Model
+from hiergraph.cli.options import DatasetName, Device, Json, Model, Reading, Task, reads_files
+
+Test = Annotated[Path | None, Argument(metavar="TEST", help="Labelled documents that the model has not seen.")]
 
 
+@reads_files
 def evaluate(
+    reading: Reading,
     model: Model,
-    test: Annotated[Path, Argument(metavar="TEST", help="Labelled documents that the model has not seen.")],
+    test: Test = None,
+    task: Task = "tag",
     json: Json = False,
+    dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
     """Measure a model on labelled documents."""
-    from hiergraph import Corpus, Tagger, review
+    from hiergraph import Tagger, review
     from hiergraph.cli.printing import print_figures, print_json
 
     tagger = Tagger.load(model, device=device)
-    (print_json if json else print_figures)(review.evaluate(tagger, Corpus.read(test, tagger.taxonomy)))
+    figures = review.evaluate(tagger, reading.labelled(test, dataset, "test", tagger.taxonomy), task=task)
+    (print_json if json else print_figures)(figures)

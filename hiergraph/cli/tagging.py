@@ -1,38 +1,77 @@
-"""`hiergraph predict`."""
+"""`hiergraph predict` and `hiergraph complete`, which stream from file to file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hiergraph.batching import budget_runs
-from hiergraph.cli.options import Device, Model
+from hiergraph.batching import CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE, budget_runs
+from hiergraph.cli.options import DatasetName, Device, Model, Out, Reading, check_one_source, reads_files
 from hiergraph.errors import tallied
 
-Input = Annotated[Path, Argument(metavar="INPUT", help="The documents; - is standard input.")]
-Out = Annotated[Path | None, Option(metavar="FILE", help="Write here instead of to standard output.")]
+Input = Annotated[Path | None, Argument(metavar="INPUT", help="The documents; - is standard input.")]
 TopK = Annotated[int, Option(metavar="K", min=0, help="Give the scores of at least this many labels.")]
 Specific = Annotated[bool, Option("--specific", help="Leave out the ancestors of chosen labels.")]
 
 
+@reads_files
 def predict(
-    model: Model, source: Input, out: Out = None, top_k: TopK = 10, specific: Specific = False, device: Device = "auto"
+    reading: Reading,
+    model: Model,
+    source: Input = None,
+    out: Out = None,
+    top_k: TopK = 10,
+    specific: Specific = False,
+    dataset: DatasetName = None,
+    device: Device = "auto",
 ) -> None:
     """Tag documents. Any labels that they have are ignored."""
-    from hiergraph import Tagger
-    from hiergraph.corpus import stream_documents
-    from hiergraph.io.answers import check_output, write_answers
-    from hiergraph.training.fitted import CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE
+    _answer(reading, model, source, dataset, out, device, False, top_k=top_k, specific=specific)
 
+
+@reads_files
+def complete(
+    reading: Reading,
+    model: Model,
+    source: Input = None,
+    out: Out = None,
+    top_k: TopK = 10,
+    specific: Specific = False,
+    from_level: Annotated[int | None, Option(metavar="L", help="The labels above this level are complete.")] = None,
+    dataset: DatasetName = None,
+    device: Device = "auto",
+) -> None:
+    """Suggest the labels that documents lack, given those that they have."""
+    _answer(reading, model, source, dataset, out, device, True, top_k=top_k, specific=specific, from_level=from_level)
+
+
+def _answer(
+    reading: Reading, model: Path, source: Path | None, dataset: str | None, out: Path | None, device: str,
+    use_labels: bool, **options: Any,
+) -> None:  # fmt: skip
+    from hiergraph.io.answers import answer_layout, check_output, write_results
+
+    check_one_source(source, dataset)
     check_output(out, model, source)
+    from hiergraph import Corpus, Tagger
+    from hiergraph.corpus import collect, stream_documents
+
     tagger = Tagger.load(model, device=device)
+    taxonomy = tagger.taxonomy
 
-    def answers() -> Iterator[dict[str, Any]]:
-        documents = stream_documents(source, None)
-        for run in budget_runs(documents, lambda document: len(document.text), CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE):
-            found = tagger.suggest([document.text for document in run], top_k=top_k, specific=specific)
-            yield from ({"id": document.id, **answer} for document, answer in zip(run, found, strict=True))
+    def answers(parts: Iterable[Corpus]) -> Iterator[dict[str, Any]]:
+        for part in parts:
+            found = tagger.suggest(part.texts, *((part.labels, part.rejected) if use_labels else ()), **options)
+            yield from ({"id": id, **answer} for id, answer in zip(part.ids, found, strict=True))
 
+    if dataset:
+        parts: Iterable[Corpus] = [reading.labelled(None, dataset, "test", taxonomy)]
+    else:
+        documents = stream_documents(
+            source, taxonomy, reading.columns, reading.skip_unknown, None if use_labels else False
+        )
+        runs = budget_runs(documents, lambda document: len(document.text), CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE)
+        parts = (collect(taxonomy, run) for run in runs)
     with tallied():
-        write_answers(answers(), out)
+        write_results(answers(parts), out, answer_layout(lambda id: taxonomy[id].name))

@@ -3,17 +3,36 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from hiergraph.cli.options import Json
+from hiergraph.cli.options import DatasetName, Json, Reading, check_one_source, reads_files
 
 
-def taxonomy(file: Annotated[Path, Argument(metavar="FILE", help="A taxonomy.")], json: Json = False) -> None:
+@reads_files
+def taxonomy(
+    reading: Reading,
+    file: Annotated[Path | None, Argument(metavar="FILE", help="A taxonomy.")] = None,
+    json: Json = False,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write it as .csv, .tsv, .xlsx, .ttl or .rdf.")
+    ] = None,
+    dataset: DatasetName = None,
+) -> None:
     """Check a taxonomy, and show its shape and its top levels."""
     from hiergraph import Taxonomy
     from hiergraph.cli.printing import print_json, print_taxonomy
+    from hiergraph.io.answers import check_output
 
-    labels = Taxonomy.read(file)
+    check_one_source(file, dataset)
+    check_output(out, file)
+    if file:
+        labels = Taxonomy.read(file, language=reading.language)
+    else:
+        from hiergraph import datasets
+
+        labels = datasets.load(str(dataset)).taxonomy
+    if out:
+        labels.write(out, language=reading.language)
     if json:
         print_json(labels.summary())
     else:

@@ -6,32 +6,43 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import Device
+from hiergraph.cli.options import DatasetName, Device, Reading, check_one_source, reads_files
 from hiergraph.errors import InputError
 
 
+@reads_files
 def train(
-    corpus: Annotated[Path, Argument(metavar="TRAIN", help="The labelled documents.")],
-    taxonomy: Annotated[Path, Option(metavar="FILE", help="The labels and their parents.")],
+    reading: Reading,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write the model to.")],
+    corpus: Annotated[Path | None, Argument(metavar="TRAIN", help="The labelled documents.")] = None,
+    taxonomy: Annotated[Path | None, Option(metavar="FILE", help="Needed unless the labels are paths.")] = None,
     val: Annotated[Path | None, Option(metavar="FILE", help="Validation documents; else some are held out.")] = None,
-    model: Annotated[str, Option(metavar="NAME", help="hvhmc.")] = "hvhmc",
+    dataset: DatasetName = None,
+    model: Annotated[str, Option(metavar="NAME", help="hybrid, hvhmc or hector.")] = "hybrid",
     epochs: Annotated[int | None, Option(metavar="N", help="The most passes over the documents.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes the result.")] = 0,
     device: Device = "auto",
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model.")] = None,
 ) -> None:
     """Train a model on labelled documents."""
-    from hiergraph import Corpus, Tagger, Taxonomy, storage
+    check_one_source(corpus, dataset)
+    if dataset and (taxonomy or val):
+        raise InputError("a --dataset brings its own taxonomy and validation documents")
+    from hiergraph import Tagger, Taxonomy, datasets, storage
+    from hiergraph.corpus import read_corpora
     from hiergraph.models import model_type
 
     config = _parse(settings or []) | ({} if epochs is None else {"epochs": epochs})
     model_type(model).config_type.resolve(config)
     storage.check_target(out)
-    labels = Taxonomy.read(taxonomy)
-    documents, validation = Corpus.read(corpus, labels), val and Corpus.read(val, labels)
-    tagger = Tagger(labels, model=model, config=config, device=device, seed=seed, verbose=True)
-    tagger.fit(documents, validation=validation).save(out)
+    if dataset:
+        data = datasets.load(dataset)
+        corpora = [data.train, data.validation]
+    else:
+        labels = Taxonomy.read(taxonomy, language=reading.language) if taxonomy else None
+        corpora = read_corpora([corpus, val] if val else [corpus], labels, reading.columns, reading.skip_unknown, True)
+    tagger = Tagger(corpora[0].taxonomy, model=model, config=config, device=device, seed=seed, verbose=True)
+    tagger.fit(corpora[0], validation=corpora[1] if corpora[1:] else None).save(out)
     print(f"saved the model in {out}", file=sys.stderr)
 
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hiergraph.corpus import Corpus
+from hiergraph.errors import Problems
+from hiergraph.io.jsonl import read_objects
 from hiergraph.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
@@ -33,6 +37,17 @@ class Dataset:
         documents = document_graph(Tfidf.fit(tokens, len(vocabulary)).transform(tokens))
         core["word"].name = documents["word"].name = vocabulary.words
         return {"taxonomy": self.taxonomy.to_heterodata(), "core": core, "documents": documents}
+
+
+def json_rows(path: Path, *keys: str) -> Iterator[dict[str, Any]]:
+    """The objects of a file, each of which must have the keys."""
+    problems = Problems(path)
+    for row in read_objects(path, problems):
+        if missing := [key for key in keys if key not in row.header]:
+            problems.add(row.where, f"no field {missing[0]!r}")
+        else:
+            yield dict(zip(row.header, row.values, strict=True))
+    problems.check()
 
 
 def seeded_split(corpus: Corpus, validation: float, test: float) -> Dataset:

@@ -1,8 +1,11 @@
 """Fetching a dataset's files into its folder."""
 
 import hashlib
+import tarfile
+import zipfile
+import zlib
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pooch
 
@@ -50,3 +53,52 @@ class Remote:
         start = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if kind == "git" else hashlib.new(kind)
         with path.open("rb") as file:
             return hashlib.file_digest(file, lambda: start).hexdigest() == expected
+
+
+def drive(name: str, id: str) -> Remote:
+    """A file on Google Drive, past the page that asks before a large download."""
+    return Remote(name, f"https://drive.usercontent.google.com/download?id={id}&export=download&confirm=t")
+
+
+def find(folder: Path, *patterns: str) -> Path | None:
+    """The shallowest file under the folder whose path ends in one of the patterns, in any case."""
+    found = (
+        path
+        for path in folder.rglob("*")
+        if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        and any(Path(str(path).lower()).match(pattern) for pattern in patterns)
+    )
+    return min(filter(Path.is_file, found), key=lambda path: (len(path.parts), path), default=None)
+
+
+def member(folder: Path, archive: Remote, *patterns: str) -> Path:
+    """A file that is in the folder already, or in an archive there, or else in the archive that is fetched."""
+    if not find(folder, *patterns) and not (folder / "unpacked").exists():
+        placed = None if (folder / archive.name).exists() else find(folder, "*.zip", "*.tar.gz", "*.tgz")
+        unpack(placed or archive.fetch(folder), folder / "unpacked")
+    if path := find(folder, *patterns):
+        return path
+    raise InputError(f"{folder}: the dataset has no file {patterns[0]}")
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """All of a zip or tar file, or nothing."""
+
+    def check(names: list[str]) -> None:
+        for path in map(PureWindowsPath, names):  # which splits at both kinds of slash
+            if path.anchor or ".." in path.parts:
+                raise InputError(f"{archive}: refused, because {path.as_posix()} lies outside its folder")
+
+    try:
+        with replacing(folder) as fresh:
+            fresh.mkdir()
+            if zipfile.is_zipfile(archive):
+                with zipfile.ZipFile(archive) as zipped:
+                    check(zipped.namelist())
+                    zipped.extractall(fresh)
+            else:
+                with tarfile.open(archive) as tarred:
+                    check(tarred.getnames())
+                    tarred.extractall(fresh, filter="data")
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+        raise InputError(f"{archive}: cannot be unpacked ({str(error).partition(chr(10))[0].rstrip(':')})") from None

@@ -1,17 +1,17 @@
 """The research `.taxonomy` form: each line is a parent, then its children."""
 
-from hiergraph.io.files import Source, read_lines
+from collections.abc import Iterable, Iterator
+
 from hiergraph.io.records import Label
 
 
-def read_adjacency(path: Source, separator: str | None = "\t") -> list[Label]:
-    """`Root` heads the line of the top level and is no label. A separator of None is any white space."""
-    labels = []
-    for number, line in enumerate(read_lines(path), 1):
+def read_adjacency(lines: Iterable[str]) -> Iterator[Label]:
+    """Tabs separate the labels, or spaces in a file with no tab. `Root` heads the top level and is no label."""
+    lines = list(lines)
+    separator = "\t" if any("\t" in line.strip() for line in lines) else None
+    for number, line in enumerate(lines, 1):
         cells = [cell.strip() for cell in line.split(separator) if cell.strip()]
-        if not cells:
-            continue
-        parents = () if cells[0].casefold() == "root" else (cells[0],)
-        labels += [Label(parent, where=f"line {number}") for parent in parents]
-        labels += [Label(child, parents=parents, where=f"line {number}") for child in cells[1:]]
-    return labels
+        if cells and not cells[0].startswith("#"):
+            parents = () if cells[0].casefold() == "root" else (cells[0],)
+            yield from (Label(parent, where=f"line {number}") for parent in parents)
+            yield from (Label(child, parents=parents, where=f"line {number}") for child in cells[1:])

@@ -1,31 +1,74 @@
-"""Writing results."""
+"""Writing results as JSON Lines or as a table."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from hiergraph.errors import InputError
-from hiergraph.io.files import Source, check_writable, replacing
+from hiergraph.io.files import Source, check_writable, created, ending, replacing
 from hiergraph.io.jsonl import write_jsonl
+from hiergraph.io.tables import WRITTEN_TABLES, write_table
+
+Result = Mapping[str, Any]
+
+
+@dataclass
+class Layout:
+    """How results of one kind look as a table."""
+
+    header: Sequence[str]
+    cells: Callable[[Result], Sequence[Any]]
+
+
+def answer_layout(name_of: Callable[[str], str]) -> Layout:
+    """A row for each document: the chosen labels, then the runners-up."""
+
+    def cells(answer: Result) -> list[Any]:
+        scores, chosen, row = answer["scores"], set(answer["labels"]), [answer["id"]]
+        for ids in (answer["labels"], [id for id in scores if id not in chosen]):
+            row += [" | ".join(parts) for parts in (ids, map(name_of, ids), (f"{scores[id]:.3f}" for id in ids))]
+        return row
+
+    return Layout(["id", "labels", "names", "scores", "other_labels", "other_names", "other_scores"], cells)
 
 
 def check_output(target: Source | None, *inputs: Source | None) -> None:
     """Refuse, before the work starts, a target that is a folder, an input or a file inside an input."""
-    if target is None:
+    if target is None or _is_stream(target):
         return
     path = Path(target)
     if path.is_dir():
         raise InputError(f"{target}: this is a folder; name a file to write")
-    for source in (Path(each) for each in inputs if each is not None and Path(each).exists()):
-        if path.exists() and (path.samefile(source) or path.resolve().is_relative_to(source.resolve())):
+    if ending(path) in (".xls", ".xlsm", ".ods", ".parquet") or path.name.lower().endswith(".xlsx.gz"):
+        raise InputError(f"{target}: cannot write this format; use .xlsx or .csv")
+    for source in (Path("/dev/stdin" if str(each) == "-" else each) for each in inputs if each is not None):
+        if not (path.exists() and source.exists()):
+            continue
+        if path.samefile(source) or path.resolve().is_relative_to(source.resolve()):
             raise InputError(f"{target}: writing here would replace the input {source}")
     check_writable(target)
 
 
-def write_answers(rows: Iterable[Mapping[str, Any]], target: Source | None) -> None:
-    if target is None:
+def write_results(rows: Iterable[Result], target: Source | None, layout: Layout) -> None:
+    """A file takes the old one's place only once it is whole."""
+    if target is None or str(target) == "-":
         write_jsonl(rows, sys.stdout)
-        return
-    with replacing(target) as fresh, fresh.open("w", encoding="utf-8") as file:
-        write_jsonl(rows, file)
+    elif _is_stream(target):
+        with created(Path(target)) as file:
+            write_jsonl(rows, file)
+    else:
+        with replacing(target) as fresh:
+            if ending(fresh) in WRITTEN_TABLES:
+                write_table(chain([layout.header], map(layout.cells, rows)), fresh)
+            else:
+                with created(fresh) as file:
+                    write_jsonl(rows, file)
+
+
+def _is_stream(target: Source) -> bool:
+    """Pipes and devices are written to, never replaced."""
+    path = Path(target)
+    return str(target) in ("-", "/dev/stdout") or path.is_fifo() or path.is_char_device()

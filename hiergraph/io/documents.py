@@ -1,40 +1,106 @@
 """Documents from a file of any format."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from hiergraph.errors import InputError, Problems
-from hiergraph.io.files import Source
-from hiergraph.io.jsonl import read_jsonl
-from hiergraph.io.records import Document
+from hiergraph.io.cells import as_text
+from hiergraph.io.columns import Columns, Places
+from hiergraph.io.files import check_readable, ending, read_lines
+from hiergraph.io.frames import read_frame, read_parquet
+from hiergraph.io.jsonl import read_objects
+from hiergraph.io.records import Cell, Document, Row, check_limit, check_text
+from hiergraph.io.tables import WORKBOOKS, read_table
+from hiergraph.io.text_folder import read_text_folder
 
 
-def read_documents(source: Source, problems: Problems) -> Iterator[Document]:
-    """Yield the good rows; the bad ones go to `problems`."""
-    count = 0
-    for count, (where, row) in enumerate(read_jsonl(source, problems), 1):
-        text = row.get("text", row.get("token"))
-        if not isinstance(text, str):
-            problems.add(where, 'no "text" field with a string')
-            continue
+def source_name(source: Any) -> str:
+    if isinstance(source, str | PathLike):
+        return "standard input" if str(source) == "-" else str(source)
+    if not hasattr(source, "itertuples"):
+        raise InputError(f"expected a file, a folder or a pandas frame, got {type(source).__name__}")
+    return "the frame"
+
+
+def read_documents(source: Any, columns: Columns, problems: Problems, labelled: bool | None) -> Iterator[Document]:
+    """Yield the good rows; the bad ones go to `problems`.
+
+    `labelled` is True where the file must have labels, and False where they are not to be looked at.
+    """
+    find, count = lru_cache(100)(columns.find), 0
+    header: dict[str, None] = {}
+    last_header: tuple[str, ...] = ()
+    for count, row in enumerate(_rows(source, columns, problems), 1):
         try:
-            labels = _labels(row.get("labels", row.get("label")))
-            yield Document(
-                row.get("id", str(count)),
-                text,
-                labels,
-                _labels(row.get("rejected")),
-                row.get("complete_to_level"),
-                where,
-            )
+            if row.header is not last_header:
+                header |= dict.fromkeys(row.header if len(header) < 1000 else ())
+                last_header = row.header
+            document = _document(row, find(row.header), count, labelled is not False)
         except InputError as error:
-            problems.add(where, error)
+            problems.add(row.where, error)
+        else:
+            yield document
+    if not count and not problems.found:
+        problems.add("", "the file holds no documents")
+    try:
+        if (labelled or (labelled is None and columns.labels)) and not problems.found:
+            columns.check_labels(list(header))
+    except InputError as error:
+        problems.add("", error)
     problems.check()
-    if not count:
-        raise InputError(f"{source}: the file holds no documents")
+
+
+def _rows(source: Any, columns: Columns, problems: Problems) -> Iterator[Row]:
+    if not isinstance(source, str | PathLike):
+        return read_frame(source)
+    if str(source) != "-" and Path(source).is_dir():
+        return read_text_folder(Path(source), problems)
+    check_readable(source)
+    kind = ending(source)
+    if kind == ".parquet":
+        return read_parquet(source)
+    if kind in (".json", ".jsonl", ".ndjson"):
+        return read_objects(source, problems)
+    if kind in (*WORKBOOKS, ".csv", ".tsv"):
+        return read_table(source, columns.score, columns.wanted, problems)
+    lines, top = read_lines(source), [""]
+    while not top[-1].strip() and (line := next(lines, None)):
+        top.append(line)
+    if top[-1].lstrip().startswith(("{", "[")):
+        return read_objects(source, problems, chain(top[1:], lines))
+    return read_table(source, columns.score, columns.wanted, problems, chain(top[1:], lines))
+
+
+def _document(row: Row, places: Places, number: int, with_labels: bool) -> Document:
+    values = row.values
+    id, rejected, limit = (None if at is None else values[at] for at in (places.id, *places[3:]))
+    text = "\n".join(filter(None, [_text(values[place]) for place in places.text]))
+    check_text(text)
+    id = id if type(id) is int else as_text(id).strip() or str(number)
+    if not with_labels:
+        return Document(id, text, [], [], None, row.where)
+    labels = [label for place in places.labels for label in _labels(values[place])]
+    return Document(id, text, labels, _labels(rejected), check_limit(limit), row.where)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | bytes):
+        raise InputError(f"expected a text, got {type(value).__name__}")
+    return " ".join(map(_text, value)) if isinstance(value, list) else as_text(value)
 
 
 def _labels(value: Any) -> list[str]:
-    if not isinstance(value, list | None):
-        raise InputError("labels must be a list")
-    return [str(label) for label in value or []]
+    if isinstance(value, str):
+        return [Cell(value.strip())] if value.strip() else []
+    labels = []
+    for item in value if isinstance(value, list | tuple | set) else [value]:
+        if isinstance(item, dict):
+            item = next((item[key] for key in ("id", "uri", "name", "label") if key in item), item)
+        if isinstance(item, dict | bool):
+            raise InputError(f"expected a label, got {str(item)[:60]}")
+        labels.append(" > ".join(filter(None, map(as_text, item))) if isinstance(item, list | tuple) else as_text(item))
+    return [label for label in labels if label.strip()]

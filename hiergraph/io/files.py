@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,18 @@ def ending(path: Source) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def cache_folder() -> Path:
+    """Where downloads and encoded texts are kept."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("HIERGRAPH_CACHE") or user_cache_path("hiergraph"))
+
+
+def check_readable(path: Source) -> None:
+    if ending(path) in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path}: cannot read this kind of spreadsheet; save it as .xlsx or .csv")
+
+
 @contextmanager
 def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
     """Open a file, gzipped or not, for reading; `-` is standard input."""
@@ -44,16 +56,22 @@ def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
+def created(path: Path, encoding: str = "utf-8") -> IO[str]:
+    """Open a text file for writing, gzipped if its name says so."""
+    opener: Callable[..., IO[str]] = gzip.open if path.name.lower().endswith(".gz") else open
+    return opener(path, "wt", encoding=encoding, errors="backslashreplace", newline="")
+
+
 def read_lines(path: Source) -> Iterator[str]:
     """The lines of a UTF-8 file, with their line ends."""
-    number = 0
+    number, longest = 0, -1 if ending(path) == ".json" else _LONGEST_LINE  # JSON may have all its rows on one line
     # Undecodable bytes are let through, so that the message can name their line.
     with opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
         try:
-            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
+            for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
                 if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
                     raise InputError(f"{path}: line {number}: not UTF-8 text; save the file with the UTF-8 encoding")
-                if len(line) == _LONGEST_LINE:
+                if len(line) == longest:
                     raise InputError(f"{path}: line {number}: too long; the limit is 10 MB a document")
                 yield line
         except EOFError:

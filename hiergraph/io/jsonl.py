@@ -1,32 +1,66 @@
-"""JSON Lines."""
+"""JSON and JSON Lines."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import IO, Any
 
-from hiergraph.errors import Problems
+from hiergraph.errors import InputError, Problems
 from hiergraph.io.files import Source, read_lines
+from hiergraph.io.records import Row
 
 # Fractions stay as typed, so that the id 11.50 does not become 11.5.
-DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
+_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
+_WRAPPERS = ("data", "documents", "items", "records", "results", "rows")
 
 
-def read_jsonl(path: Source, problems: Problems) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each row with its place in the file."""
-    for number, line in enumerate(read_lines(path), 1):
-        if not line.strip():
-            continue
-        try:
-            row = DECODER.decode(line)
-        except (ValueError, RecursionError) as error:
-            problems.add(f"line {number}", f"not valid JSON ({getattr(error, 'msg', error)})")
-            continue
-        if isinstance(row, dict):
-            yield f"line {number}", row
-        else:
-            problems.add(f"line {number}", 'expected an object such as {"text": ..., "labels": [...]}')
+def parse_json(text: str, source: Source, first_line: int = 1) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: line {first_line + getattr(error, 'lineno', 1) - 1}: {_fault(error)}") from None
+
+
+def read_objects(path: Source, problems: Problems, lines: Iterable[str] | None = None) -> Iterator[Row]:
+    """The objects of a file that has one on each line, or a list of them, or such a list under a key like `data`."""
+    numbered = enumerate(read_lines(path) if lines is None else lines, 1)
+    first = next((pair for pair in numbered if pair[1].strip()), None)
+    if first is None:
+        return
+    items: Iterable[tuple[str, Any]]
+    if first[1].lstrip().startswith("[") or first[1].rstrip().endswith(("{", "[")):
+        whole = parse_json(first[1] + "".join(line for _, line in numbered), path, first[0])
+        items = [("", whole)]
+    else:
+        items = _each_line(chain([first], numbered), problems)
+    for where, item in items:
+        if isinstance(item, dict) and "text" not in item:
+            item = next((item[key] for key in _WRAPPERS if _is_list_of_objects(item.get(key))), item)
+        is_list = isinstance(item, list) and (not where or _is_list_of_objects(item))
+        for place, row in ((f"item {n}", row) for n, row in enumerate(item, 1)) if is_list else [(where, item)]:
+            if isinstance(row, dict):
+                yield Row(place, tuple(row), list(row.values()))
+            else:
+                problems.add(place, 'expected an object such as {"text": ..., "labels": [...]}')
 
 
 def write_jsonl(rows: Iterable[Mapping[str, Any]], file: IO[str]) -> None:
-    for row in rows:
-        file.write(json.dumps(row, ensure_ascii=False) + "\n")
+    encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+    file.writelines(encode(row) + "\n" for row in rows)
+
+
+def _each_line(lines: Iterable[tuple[int, str]], problems: Problems) -> Iterator[tuple[str, Any]]:
+    for number, line in lines:
+        try:
+            if not line.isspace():
+                yield f"line {number}", _DECODER.decode(line.removeprefix("\ufeff"))  # joined files keep their marks
+        except (ValueError, RecursionError) as error:
+            problems.add(f"line {number}", _fault(error))
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _fault(error: Exception) -> str:
+    return f"not valid JSON ({getattr(error, 'msg', error)})"

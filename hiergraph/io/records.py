@@ -1,7 +1,8 @@
 """The records that every reader yields, and the limits on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from hiergraph.errors import InputError
 
@@ -19,6 +20,18 @@ class Label:
     parents: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     where: str = field(default="", compare=False, repr=False)
+
+
+class Row(NamedTuple):
+    """A row of a table or an object of a JSON file, with its place in the file."""
+
+    where: str
+    header: tuple[str, ...]
+    values: Sequence[Any]
+
+
+class Cell(str):
+    """A text that may hold several labels, unlike an item of a list."""
 
 
 @dataclass(slots=True)

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from hiergraph.batching import budget_slices
+from hiergraph.batching import CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE, budget_slices
 from hiergraph.decision.stage import LastStage
 from hiergraph.decision.verdict import Verdict
 from hiergraph.errors import warn_count
 from hiergraph.models.protocol import Evidence, Model, Query
-
-# Tagging holds the features of this many characters or documents at once.
-CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE = 5_000_000, 5000
 
 
 @dataclass

@@ -1,0 +1,80 @@
+"""Finding a document's id, text and labels among a file's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hiergraph.errors import InputError, nearest
+from hiergraph.io.cells import find_column, heading
+from hiergraph.io.tables import show_header
+
+_IDS = ("id", "identifier", "docid", "documentid", "recordid", "productid", "itemid", "sku", "pmid", "doi", "isbn")
+# Where no column is called `text`, these are joined in this order.
+_TEXT_PARTS = (
+    *("title", "headline", "name", "productname", "producttitle", "subtitle", "abstract", "summary", "description"),
+    *("productdescription", "body", "content", "fulltext", "document", "texts", "token", "tokens"),
+)
+_LABELS = (
+    *("labels", "label", "labelids", "subjects", "subject", "categories", "category", "googleproductcategory"),
+    *("productcategory", "tags", "tag", "topics", "topic", "concepts", "classes", "class", "keywords"),
+)
+
+
+class Places(NamedTuple):
+    id: int | None
+    text: list[int]
+    labels: list[int]
+    rejected: int | None
+    complete_to_level: int | None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named. The others go by their usual names."""
+
+    id: str | None = None
+    text: Sequence[str] = ()
+    labels: Sequence[str] = ()
+
+    def score(self, headings: list[str]) -> int:
+        """How like a header a row is: it needs a text."""
+        texts = set(map(heading, self.text)) or {"text", *_TEXT_PARTS}
+        known = {*texts, *_IDS, *_LABELS, *map(heading, [self.id or "id", *self.labels])}
+        return 0 if texts.isdisjoint(headings) else len(known.intersection(headings))
+
+    @property
+    def wanted(self) -> str:
+        if self.text:
+            return f"no column {self.text[0]!r}"
+        return "no column of text, such as text, title or abstract; name one with --text-column"
+
+    def find(self, header: tuple[str, ...]) -> Places:
+        headings = list(map(heading, header))
+        id = _named(header, self.id)[0] if self.id else find_column(headings, _IDS)
+        text = [place for name in self.text for place in _named(header, name)]
+        for names in (("text",), _TEXT_PARTS):
+            text = text or [place for name in names for place, each in enumerate(headings) if each == name]
+        if not text:
+            raise InputError(f"{self.wanted}; there are {show_header(header)}")
+        labels = [place for place, each in enumerate(headings) if each in map(heading, self.labels)]
+        if not self.labels:
+            stems = [each.rstrip("0123456789") for each in headings]  # as in Subject 1, Subject 2
+            first = find_column(stems, _LABELS)
+            labels = [] if first is None else [place for place, stem in enumerate(stems) if stem == stems[first]]
+        return Places(id, text, labels, find_column(headings, ["rejected"]), find_column(headings, ["completetolevel"]))
+
+    def check_labels(self, header: Sequence[str]) -> None:
+        """`header` has every column that the file's rows had: JSON may leave out an empty one."""
+        for name in self.labels:
+            _named(header, name)
+        if not self.find(tuple(header)).labels:
+            cause = "no column of labels, such as labels, subjects or category; name one with --label-column"
+            raise InputError(f"{cause}; there are {show_header(header)}")
+
+
+def _named(header: Sequence[str], name: str) -> list[int]:
+    places = [place for place, each in enumerate(header) if each == name]
+    places = places or [place for place, each in enumerate(header) if heading(each) == heading(name)]
+    if not places:
+        raise InputError(f"no column {name!r}{nearest(name, header)}; there are {show_header(header)}")
+    return places

@@ -1,0 +1,64 @@
+"""CSV and TSV."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+from hiergraph.errors import InputError
+from hiergraph.io.records import MAX_DOCUMENT_BYTES
+
+Grid = Iterator[tuple[int, list[str]]]
+# How far down a header may stand.
+TITLE_ROWS = 30
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def read_delimited(lines: Iterable[str], source: object, header_score: Callable[[list[str]], int], usual: str) -> Grid:
+    """Each record with its first line's number. The separator is the one that gives the best header, or `usual`."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES + 1))
+    lines = iter(lines)
+    top = list(islice(lines, TITLE_ROWS))
+
+    def score(separator: str) -> int:
+        rows = (next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []) for line in top)
+        return max(map(header_score, rows), default=0)
+
+    return _records(chain(top, lines), max(usual + ",;\t|", key=score), source)
+
+
+def write_delimited(rows: Iterable[Sequence[Any]], file: IO[str], separator: str) -> None:
+    guarded = ([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    # Quoted, so that a spreadsheet that splits at semicolons finds no formula inside a cell.
+    quoting = csv.QUOTE_NONNUMERIC if separator == "," else csv.QUOTE_MINIMAL
+    csv.writer(file, delimiter=separator, quoting=quoting).writerows(guarded)  # type: ignore[arg-type]
+
+
+def _records(lines: Iterator[str], separator: str, source: object) -> Grid:
+    taken: list[str] = []
+    again: deque[str] = deque()
+
+    def next_line() -> str:
+        taken.append(again.popleft() if again else next(lines, ""))
+        return taken[-1]
+
+    number = 1
+    while True:
+        try:
+            cells = next(csv.reader(iter(next_line, ""), delimiter=separator, strict=True, skipinitialspace=True), None)
+        except csv.Error as error:
+            if separator != "\t":
+                cause = "is too long; the limit is 10 MB a document" if "limit" in str(error) else "has a stray quote"
+                raise InputError(f"{source}: row {number}: a cell {cause}") from None
+            # Many programs write TSV with no quoting, so there a stray quote is part of the text.
+            again.extendleft(reversed(taken[1:]))
+            del taken[1:]
+            cells = taken[0].rstrip("\r\n").split("\t")
+        if cells is None:
+            return
+        yield number, [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
+        number += len(taken)
+        taken.clear()

@@ -1,0 +1,109 @@
+"""Taxonomies as tables: with id and parent columns, one column a level, or a column of paths."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from hiergraph.errors import Problems
+from hiergraph.io.cells import as_text, find_column, heading, listed, plain, split_cell
+from hiergraph.io.paths import LabelPath, labels_of_paths
+from hiergraph.io.records import MAX_LABELS, Label, Row
+
+WANTED = "expected the columns id, parent and name, or one column a level, such as Level 1 and Level 2"
+IDS = ("id", "uniqueid", "labelid", "categoryid", "conceptid", "termid", "identifier", "uri", "code", "notation")
+PARENTS = ("parent", "parentid", "parents", "parentids", "parentcode", "parenturi", "parentname", "broader")
+NAMES = ("name", "label", "preflabel", "title", "term", "labelname", "categoryname", "category", "description")
+ALIASES = ("aliases", "alias", "altlabels", "altlabel", "synonyms")
+_CHILDREN = ("child", "childid")
+_PATHS = ("path", "paths", "fullpath", "categorypath", "breadcrumb")
+_LEVEL = re.compile(r"(?:tier|level|lvl|l|category|cat|categorylevel)(\d+)(?:name)?|((?:sub)*)category")
+# What exports put in the parent column of the top level. Each is an id where a label has it.
+_NO_PARENT = {"", "0", "-1", "-", "root", "none", "null", "nan", "na", "n/a"}
+
+
+def header_score(headings: list[str]) -> int:
+    known = {*IDS, *_CHILDREN, *NAMES}.intersection(headings)
+    shape = len(_level_columns(headings)) + len({*_PATHS, *(PARENTS if known else ())}.intersection(headings))
+    return shape and shape + len(known)
+
+
+def labels_of_table(rows: Iterable[Row], problems: Problems) -> Iterable[Label]:
+    """Where a table has both a parent column and level columns, the parent column wins."""
+    # Leaves room for a row for each of a label's parents.
+    rows = list(islice(rows, 4 * MAX_LABELS + 1))
+    if len(rows) > 4 * MAX_LABELS:
+        problems.add("", f"too many rows; the limit is {MAX_LABELS:,} labels")
+    problems.check()
+    headings = [heading(name) for name in rows[0].header] if rows else []
+
+    def column(*names: str) -> list[str]:
+        place = find_column(headings, names)
+        return ["" if place is None else as_text(row.values[place]).strip() for row in rows]
+
+    if find_column(headings, PARENTS) is not None:
+        ids = column(*IDS, *_CHILDREN, *NAMES)
+        parts = zip(ids, column(*NAMES), column(*PARENTS), column(*ALIASES), rows, strict=True)
+        labels = [Label(id, name, (above,), tuple(split_cell(more)), row.where) for id, name, above, more, row in parts]
+        return link_parents(labels, only_edges=find_column(headings, _CHILDREN) is not None)
+    if levels := _level_columns(headings):
+        return labels_of_paths(_level_paths(rows, levels, column(*IDS), problems), problems)
+    triples = zip(column(*_PATHS), column(*IDS), rows, strict=True)
+    return labels_of_paths((LabelPath.parse(path, id, row.where) for path, id, row in triples), problems)
+
+
+def link_parents(labels: list[Label], only_edges: bool = False) -> Iterator[Label]:
+    """Turn parents as people write them into ids. In a list of edges, a top label stands only as a parent."""
+    ids = {label.id for label in labels}
+    spelled: dict[str, set[str]] = {}
+    if any(parent and parent not in ids for label in labels for parent in label.parents):
+        for label in labels:
+            for name in (label.id, label.name, f"{label.id}.0"):  # pandas writes whole numbers beside blanks so
+                spelled.setdefault(plain(name), set()).add(label.id)
+
+    def resolve(cell: str) -> list[str]:
+        if cell in ids or not cell:
+            return [cell] if cell else []
+        if len(found := spelled.get(plain(cell), ())) == 1:
+            return list(found)
+        parts = split_cell(cell)
+        parts = [part.strip() for part in cell.split(",")] if parts == [cell] else parts
+        if parts != [cell] and (linked := {id for part in parts for id in resolve(part)}) <= ids:
+            return list(linked)
+        return [] if cell.lower() in _NO_PARENT else [cell]
+
+    for label in labels:
+        parents = tuple(id for cell in label.parents for id in resolve(cell))
+        yield from (Label(parent, where=label.where) for parent in parents if only_edges and parent not in ids)
+        yield replace(label, parents=parents)
+
+
+def table_of_labels(labels: Iterable[Label]) -> Iterator[list[str]]:
+    """A header, and a row for each parent of each label."""
+    yield ["id", "parent", "name", "aliases"]
+    for label in labels:
+        aliases = " | ".join(label.aliases)
+        if listed(aliases) is not None or split_cell(aliases) != list(label.aliases):
+            aliases = json.dumps(label.aliases, ensure_ascii=False)
+        yield from ([label.id, parent, label.name, aliases] for parent in label.parents or [""])
+
+
+def _level_columns(headings: list[str]) -> list[int]:
+    matches = [(match, place) for place, each in enumerate(headings) if (match := _LEVEL.fullmatch(each))]
+    numbered = [(int(match[1]), place) for match, place in matches if match[1]]
+    levels = sorted(numbered or [(len(match[2]), place) for match, place in matches])
+    return [place for _, place in levels] if numbered or len(levels) > 1 else []
+
+
+def _level_paths(rows: list[Row], levels: list[int], ids: list[str], problems: Problems) -> Iterator[LabelPath]:
+    """Blank cells on the left repeat the row above, as in an outline or under merged cells."""
+    above: list[str] = []
+    for row, id in zip(rows, ids, strict=True):
+        names = [as_text(row.values[place]).strip() for place in levels]
+        filled = [depth for depth, name in enumerate(names) if name]
+        if not filled or filled[0] > len(above):
+            problems.add(row.where, f"no name under {row.header[levels[len(above) if filled else 0]]!r}")
+        else:
+            above = above[: filled[0]] + names[filled[0] : filled[-1] + 1]
+            yield LabelPath.of(above, id, row.where)

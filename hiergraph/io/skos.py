@@ -1,0 +1,110 @@
+"""SKOS in Turtle, N-Triples and RDF/XML."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+from xml.sax import SAXException
+
+from rdflib import DCTERMS, OWL, RDF, RDFS, SKOS, Graph, Literal, URIRef
+from rdflib.exceptions import Error as RdfError
+
+from hiergraph.errors import InputError
+from hiergraph.io.files import Source, created, ending, opened, read_lines
+from hiergraph.io.records import Label
+from hiergraph.io.retired import current_labels
+
+# Stands before ids that are no URIs, and is the base of relative ones, so that no id depends on where a file lies.
+_LOCAL = "file:///label/"
+_URI = re.compile(r'(https?://|urn:)[^\s<>"{}|\\^`]+')
+_SYNTAXES = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".xml": "xml", ".owl": "xml"}
+
+
+class _Statements(Graph):
+    """Takes what a parser finds without indexing it, which halves the time of reading."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_predicate: dict[Any, dict[str, list[Any]]] = defaultdict(dict)
+
+    def add(self, triple: Any) -> "_Statements":
+        self.by_predicate[triple[1]].setdefault(_id(triple[0]), []).append(triple[2])
+        return self
+
+    def of(self, subject: str, *predicates: URIRef) -> list[Any]:
+        return [each for predicate in predicates for each in self.by_predicate[predicate].get(subject, ())]
+
+
+def read_skos(path: Source, language: str | None) -> Iterator[Label]:
+    """Names are in `language`: by default English if the file has it, or else its commonest language."""
+    graph = _parse(path)
+    said = graph.by_predicate
+    concepts = {id for id, kinds in said[RDF.type].items() if SKOS.Concept in kinds}
+    concepts |= {id for link in (SKOS.broader, SKOS.narrower) for id in said[link] if id in said[SKOS.prefLabel]}
+    deprecated = [id for id, flags in said[OWL.deprecated].items() if {"true", "1"} & {*map(str.lower, flags)}]
+    retired = {id: [_id(heir) for heir in graph.of(id, DCTERMS.isReplacedBy)] for id in deprecated}
+    parents = {id: [_id(parent) for parent in graph.of(id, SKOS.broader)] for id in sorted({*concepts, *retired})}
+    for id in concepts:
+        for child in graph.of(id, SKOS.narrower):
+            parents.get(_id(child), []).append(id)
+    languages = Counter(_language(name) for id in parents for name in graph.of(id, SKOS.prefLabel))
+    wanted = (language or "en").lower().replace("_", "-")
+    if not any(_fits(each, wanted) for each in languages):
+        if language and languages.keys() - {""}:
+            raise InputError(
+                f"{path}: no label is in {language!r}; the file has {', '.join(sorted(filter(None, languages)))}"
+            )
+        wanted = max(sorted(languages), key=languages.__getitem__, default="")
+
+    def preference(name: Any) -> tuple[bool, bool, int, str]:
+        return _language(name) != wanted, not _fits(_language(name), wanted), -languages[_language(name)], str(name)
+
+    def term(id: str) -> Label:
+        name = min(graph.of(id, SKOS.prefLabel) or graph.of(id, RDFS.label), key=preference, default="")
+        others = graph.of(id, SKOS.altLabel, SKOS.hiddenLabel)
+        aliases = [each for each in others if not _language(each) or _fits(_language(each), wanted)]
+        return Label(id, str(name), tuple(parents[id]), tuple(map(str, aliases + graph.of(id, SKOS.notation))), id)
+
+    return current_labels({id: term(id) for id in parents}, retired, path)
+
+
+def write_skos(labels: Iterable[Label], path: Path, language: str | None) -> None:
+    graph, scheme = Graph(), URIRef("urn:x-hiergraph:scheme")
+    graph.add((scheme, RDF.type, SKOS.ConceptScheme))
+    for label in labels:
+        facts = [(RDF.type, SKOS.Concept), (SKOS.inScheme, scheme), (SKOS.prefLabel, Literal(label.name, language))]
+        facts += [(SKOS.altLabel, Literal(alias, language)) for alias in label.aliases]
+        facts += [(SKOS.broader, _uri(parent)) for parent in label.parents] or [(SKOS.topConceptOf, scheme)]
+        graph.addN((_uri(label.id), *fact, graph) for fact in facts)
+    with created(path) as file:
+        file.write(graph.serialize(format=_SYNTAXES[ending(path)]))
+
+
+def _parse(path: Source) -> _Statements:
+    graph, syntax = _Statements(), _SYNTAXES[ending(path)]
+    with opened(path) as file:  # XML states its own encoding
+        content = file.read() if syntax == "xml" else "".join(read_lines(path))
+    try:
+        graph.parse(data=content, format=syntax, publicID=_LOCAL)
+    except (SyntaxError, SAXException, RdfError, ValueError, IndexError, AssertionError) as error:
+        cause = " ".join(str(error).partition(" at ^")[0].split())[:200]
+        raise InputError(f"{path}: not valid {'RDF/XML' if syntax == 'xml' else 'Turtle'}: {cause}") from None
+    return graph
+
+
+def _language(name: Any) -> str:
+    return (getattr(name, "language", None) or "").lower()
+
+
+def _fits(language: str, wanted: str) -> bool:
+    return language.partition("-")[0] == wanted.partition("-")[0]
+
+
+def _id(node: Any) -> str:
+    return unquote(node[len(_LOCAL) :]) if node.startswith(_LOCAL) else str(node)
+
+
+def _uri(id: str) -> URIRef:
+    return URIRef(id if _URI.fullmatch(id) else _LOCAL + quote(id, safe=""))

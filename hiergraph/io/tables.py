@@ -1,0 +1,84 @@
+"""Tables of any format, whose header may stand under a title."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from hiergraph.errors import InputError, Problems, warn
+from hiergraph.io.cells import heading
+from hiergraph.io.delimited import TITLE_ROWS, Grid, read_delimited, write_delimited
+from hiergraph.io.files import Source, created, ending, read_lines
+from hiergraph.io.records import Row
+
+WORKBOOKS = (".xlsx", ".xlsm")
+WRITTEN_TABLES = (".csv", ".tsv", ".xlsx")
+# Takes a row's headings, and gives 0 if it is no header and more the more columns it knows.
+HeaderScore = Callable[[list[str]], int]
+
+
+class NoHeaderError(InputError):
+    """No row near the top has the columns that a reader needs."""
+
+
+def read_table(
+    path: Source, score: HeaderScore, wanted: str, problems: Problems, lines: Iterable[str] | None = None
+) -> Iterator[Row]:
+    """The rows under the header, as texts, without the empty ones. `wanted` describes the header for the user."""
+
+    def rate(cells: list[str]) -> int:
+        return score([heading(cell[:200]) for cell in cells])
+
+    if ending(path) in WORKBOOKS:
+        from hiergraph.io.excel import read_sheets
+
+        sheets = read_sheets(path)
+    else:
+        usual = "\t" if ending(path) in (".tsv", ".tab", ".txt") else ","
+        sheets = iter([("", read_delimited(read_lines(path) if lines is None else lines, path, rate, usual))])
+    found, seen = [], []
+    for title, grid in sheets:
+        filled = (row for row in grid if any(map(str.strip, row[1])))
+        top: list[tuple[int, list[str]]] = []
+        for row in islice(filled, TITLE_ROWS):
+            top.append(row)
+            if rate(row[1]) and sum(bool(cell.strip()) for cell in row[1]) > 1:
+                break  # a lone heading may yet be a title
+        ratings = [rate(cells) for _, cells in top]
+        if any(ratings):
+            at = ratings.index(max(ratings))
+            found.append((title, top[at][1], chain(top[at + 1 :], filled)))
+        seen += [cells for _, cells in top[:5]]
+    if not found:
+        widest = max(seen, key=lambda cells: sum(map(bool, cells)), default=None)
+        cause = "the file is empty" if widest is None else f"{wanted}; the header seems to be {show_header(widest)}"
+        raise NoHeaderError(f"{path}: {cause}")
+    if found[1:]:
+        warn(f"{path}: read the sheet {found[0][0]!r} only, not {', '.join(repr(sheet[0]) for sheet in found[1:])}")
+    return _rows(*found[0][1:], problems)
+
+
+def show_header(cells: Sequence[str]) -> str:
+    return ", ".join(repr(cell[:40]) for cell in cells[:20] if cell)
+
+
+def write_table(rows: Iterable[Sequence[Any]], path: Path) -> None:
+    """The first row is the header. Every text stays text in a spreadsheet."""
+    if ending(path) == ".xlsx":
+        from hiergraph.io.excel import write_sheet
+
+        write_sheet(rows, path)
+        return
+    is_csv = ending(path) == ".csv"
+    # Without the byte-order mark, Excel misreads a CSV file's encoding.
+    with created(path, "utf-8-sig" if is_csv else "utf-8") as file:
+        write_delimited(rows, file, "," if is_csv else "\t")
+
+
+def _rows(names: list[str], grid: Grid, problems: Problems) -> Iterator[Row]:
+    header = tuple(name.strip() for name in names)
+    for number, cells in grid:
+        if any(map(str.strip, cells[len(header) :])):
+            problems.add(f"row {number}", f"{len(cells)} cells under {len(header)} headings; is a separator unquoted?")
+        elif cells != names:  # joined exports repeat their header
+            yield Row(f"row {number}", header, cells + [""] * (len(header) - len(cells)))
