@@ -94,4 +94,4 @@ def as_query(
     if level > 1:
         empty = int((held.getnnz(1) == 0).sum())
         warn_count(empty, "document", f"{{}} with no known label got no answer: refining from level {level} needs one")
-    return Query(held, refused, level, min(max(int(top_k), 10), len(taxonomy)))
+    return Query(held, refused, as_matrix(taxonomy, None, count, ""), level, min(int(top_k), len(taxonomy)))

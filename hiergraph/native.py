@@ -5,18 +5,41 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
-def kernel(function: Function) -> Function:
+
+def kernel(function: Function, **options: bool) -> Function:
     """Compile on first use and keep the machine code on disk. A kernel runs without the GIL."""
-    return cast(
-        Function,
-        numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function),
-    )
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # no folder can be written, as in a read-only container
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing. It counts no references, over which threads that share arrays would fight."""
+    return kernel(function, _nrt=False, forceinline=True)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts to load an item of the flat array into the cache."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        item = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        kind = ir.FunctionType(ir.VoidType(), [address, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address], kind)
+        builder.call(function, [builder.bitcast(item, address), number(0), number(3), number(1)])
+
+    return numba.void(array, numba.int64), generate
 
 
 def thread_count() -> int:

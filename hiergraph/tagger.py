@@ -97,7 +97,7 @@ class Tagger(BaseEstimator):
 
     def predict(self, texts: Texts) -> list[list[str]]:
         """The chosen label ids for each text, from the top down."""
-        return self._decide(texts).labels()
+        return self._decide(texts, top_k=0).labels()
 
     def predict_proba(self, texts: Texts) -> sp.csr_matrix:
         """Probabilities, with columns as in `classes_`; 0 where a label was too unlikely to be scored."""
@@ -107,12 +107,12 @@ class Tagger(BaseEstimator):
         """Micro-F1, with the labels closed under ancestors."""
         taxonomy = self._trained().stage.taxonomy
         examples = as_labelled(taxonomy, texts, labels)
-        both = (examples.labels, self._decide(examples.texts).chosen_matrix())
+        both = (examples.labels, self._decide(examples.texts, top_k=0).chosen_matrix())
         return f1_scores(*(down_to(taxonomy, matrix, examples.limits) for matrix in both))["micro_f1"]
 
     def complete(self, texts: Texts, known: Labels, from_level: int | None = None) -> list[list[str]]:
         """The new label ids for each text, given its known ones. See `suggest`."""
-        return self._decide(texts, known, None, from_level).labels()
+        return self._decide(texts, known, None, from_level, top_k=0).labels()
 
     def suggest(
         self,

@@ -19,6 +19,7 @@ def train(
     val: Annotated[Path | None, Option(metavar="FILE", help="Validation documents; else some are held out.")] = None,
     dataset: DatasetName = None,
     model: Annotated[str, Option(metavar="NAME", help="hybrid, hvhmc or hector.")] = "hybrid",
+    encoder: Annotated[str | None, Option(metavar="NAME", help="A pretrained encoder, or its folder.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="The most passes over the documents.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes the result.")] = 0,
     device: Device = "auto",
@@ -32,7 +33,8 @@ def train(
     from hiergraph.corpus import read_corpora
     from hiergraph.models import model_type
 
-    config = _parse(settings or []) | ({} if epochs is None else {"epochs": epochs})
+    config = _parse(settings or [])
+    config |= {key: value for key, value in (("encoder", encoder), ("epochs", epochs)) if value is not None}
     model_type(model).config_type.resolve(config)
     storage.check_target(out)
     if dataset:

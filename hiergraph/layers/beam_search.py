@@ -54,7 +54,12 @@ class BeamSearch(nn.Module):
 
     @torch.no_grad()
     def forward(
-        self, scorer: Scorer, num_documents: int, known: Tensor | None = None, blocked: Tensor | None = None
+        self,
+        scorer: Scorer,
+        num_documents: int,
+        known: Tensor | None = None,
+        blocked: Tensor | None = None,
+        followed: Tensor | None = None,
     ) -> Tensor:
         """`[documents, labels]`: the log-probability of the best path found to each label, or -inf.
 
@@ -65,33 +70,41 @@ class BeamSearch(nn.Module):
             known: `[documents, labels]`, closed under ancestors. Each known label is a prefix of probability 1;
                 in a DAG its path runs through its parent with the highest id.
             blocked: `[documents, labels]`, the labels that no path may enter.
+            followed: `[documents, labels]`, closed under ancestors: labels to reach even outside the beam.
         """
         documents = torch.arange(num_documents, device=self.offsets.device)
         beams = Beams(documents, documents.new_empty(num_documents, 0), documents)
         nodes, totals = torch.full_like(documents, self.num_labels), torch.zeros_like(documents, dtype=torch.float)
         best = totals.new_full((num_documents, self.num_labels), -torch.inf)
-        fan_out = self.offsets.diff()
+        # `trailing` paths have run through last parents alone, so each label has one.
+        fan_out, trailing = self.offsets.diff(), torch.ones_like(documents, dtype=torch.bool)
         while len(nodes):
             origins = torch.repeat_interleave(fan_out[nodes])
             children = self.targets[self.offsets[nodes][origins] + rank_in_group(origins)]
             documents, totals = beams.documents[origins], totals[origins] + scorer(beams)[origins, children].float()
             given = torch.zeros_like(origins, dtype=torch.bool) if known is None else known[documents, children]
-            forced = given & (self.last_parent[children] == nodes[origins])
+            direct = self.last_parent[children] == nodes[origins]
+            forced = given & direct
             closed = given if blocked is None else given | blocked[documents, children]
             totals = totals.masked_fill(closed, -torch.inf).masked_fill(forced, 0)
             best.view(-1).scatter_reduce_(0, documents * self.num_labels + children, totals, "amax")
-            kept = self._best_open(documents, totals, forced, (fan_out[children] > 0) & (totals > -torch.inf))
+            is_open = (fan_out[children] > 0) & (totals > -torch.inf)
+            inside = (is_open & forced).index_fill_(0, self._best(documents, totals, is_open & ~forced), True)
+            if followed is not None:
+                trailing = trailing[origins] & direct
+                inside |= is_open & trailing & followed[documents, children]
+                trailing = trailing[inside]
+            kept = inside.nonzero().flatten()
             nodes, totals, origins = children[kept], totals[kept], origins[kept]
             beams = Beams(documents[kept], torch.cat([beams.paths[origins], nodes.unsqueeze(1)], 1), origins)
         return best
 
-    def _best_open(self, documents: Tensor, totals: Tensor, forced: Tensor, is_open: Tensor) -> Tensor:
-        """The places of the forced paths that can go on, and of each document's best others."""
-        free = (is_open & ~forced).nonzero().flatten()
+    def _best(self, documents: Tensor, totals: Tensor, among: Tensor) -> Tensor:
+        """The places of each document's `width` best paths."""
+        free = among.nonzero().flatten()
         free = free[totals[free].argsort(descending=True, stable=True)]
         free = free[documents[free].argsort(stable=True)]
-        best = free[rank_in_group(documents[free]) < self.width]
-        return (is_open & forced).index_fill_(0, best, True).nonzero().flatten()
+        return free[rank_in_group(documents[free]) < self.width]
 
 
 def rank_in_group(groups: Tensor) -> Tensor:

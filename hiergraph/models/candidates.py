@@ -32,7 +32,10 @@ def dense_batches(model: Model, lengths: np.ndarray, rows_each: int = 1) -> list
 
 
 def dense(matrix: sp.csr_matrix, device: torch.device) -> Tensor:
-    return torch.from_numpy(matrix.toarray()).to(device)
+    """Only the entries travel to the device."""
+    entries = matrix.tocoo()
+    rows, columns, values = (torch.from_numpy(part).to(device) for part in (entries.row, entries.col, entries.data))
+    return values.new_zeros(matrix.shape).index_put_((rows.long(), columns.long()), values)
 
 
 def masks(query: Query, taxonomy: Taxonomy, hierarchy: Hierarchy, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -43,21 +46,25 @@ def masks(query: Query, taxonomy: Taxonomy, hierarchy: Hierarchy, device: torch.
     return known, hierarchy.cap(-blocked.float().contiguous()) < 0
 
 
-def select(scores: Tensor, others: list[Tensor], closed: Tensor, floor: float, width: int) -> Evidence:
-    """The best labels by `scores`, in which no label exceeds a parent. All are `[labels, documents]`.
+def select(chances: list[Tensor], others: list[Tensor], closed: Tensor, floor: float, query: Query) -> Evidence:
+    """The best labels by `chances[0]`, in which no label exceeds a parent. All are `[labels, documents]`.
 
-    `scores` and `others` are log-probabilities and become the features. `closed` labels are left out.
+    The features are the logits of `chances`, which are log-probabilities, then `others`. `closed` labels are left out.
     """
-    scores = scores.T.masked_fill(closed.T, -torch.inf).contiguous()
-    wanted = (scores >= math.log(floor)).sum(1, keepdim=True).clamp(max=MOST_CANDIDATES).clamp(min=width)
+    scores = chances[0].T.masked_fill(closed.T, -torch.inf).contiguous()
+    wanted = (scores >= math.log(floor)).sum(1, keepdim=True).clamp(max=MOST_CANDIDATES).clamp(min=query.width)
     wanted = wanted.minimum((~closed.T).sum(1, keepdim=True))
-    best = scores.topk(min(max(MOST_CANDIDATES, width), scores.size(1))).values
+    best = scores.topk(min(max(MOST_CANDIDATES, query.width), scores.size(1))).values
     last = best.gather(1, (wanted - 1).clamp(min=0))
     # Ties go to the earlier label, so that a parent is never left out beside its child.
     better, tied = scores > last, scores == last
     kept = better | (tied & (tied.cumsum(1) <= wanted - better.sum(1, keepdim=True)))
+    if query.probed.nnz:
+        kept |= dense(query.probed, scores.device) & ~closed.T
     rows, columns = kept.nonzero(as_tuple=True)
-    logs = torch.stack([scores[rows, columns], *(other[columns, rows] for other in others)], 1)
+    logs = torch.stack([each[columns, rows] for each in chances], 1)
     logits = (logs - (-logs.clamp(max=0).expm1()).log()).clamp(-2 * LOGIT_LIMIT, LOGIT_LIMIT)
-    offsets = np.cumsum([0, *wanted.flatten().tolist()])
-    return Evidence(offsets, columns.int().cpu().numpy(), logits.float().cpu().numpy())
+    features = torch.column_stack([logits, *(each[columns, rows] for each in others)]).float().cpu().numpy()
+    return Evidence(
+        np.searchsorted(rows.cpu().numpy(), np.arange(len(scores) + 1)), columns.int().cpu().numpy(), features
+    )

@@ -17,7 +17,7 @@ from hiergraph.layers import BeamSearch, LevelSmoothingLoss, PathDecoder
 from hiergraph.layers.dropout import Dropout
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.layers.transformer import Block, sinusoids
-from hiergraph.models.candidates import IMPOSSIBLE, dense_batches, edges_of, hierarchy_of, masks, select
+from hiergraph.models.candidates import IMPOSSIBLE, dense, dense_batches, edges_of, hierarchy_of, masks, select
 from hiergraph.models.features import Words, embedding_table, sample_terms
 from hiergraph.models.graph_embedding import GraphConfig, GraphEmbedding
 from hiergraph.models.paths import PathSampler
@@ -145,12 +145,14 @@ class Hector(Model):
                 SparseRows.from_scipy(features[rows], self.device) @ self.bag.weight if self.config.pooled else None
             )
             scorer = self.decoder.scorer(*self.encode(tokens, np.arange(rows.start, rows.stop), pooled))
-            known, blocked = masks(query.subset(rows), self.taxonomy, self.hierarchy, self.device)
-            paths = self.search(scorer, known.size(1), known.T, blocked.T).clamp(min=IMPOSSIBLE).T.contiguous()
+            asked = query.subset(rows)
+            known, blocked = masks(asked, self.taxonomy, self.hierarchy, self.device)
+            paths = self.search(scorer, known.size(1), known.T, blocked.T, dense(asked.probed, self.device))
+            paths = paths.clamp(min=IMPOSSIBLE).T.contiguous()
             # In a DAG a label needs all its parents, even those that its best path does not pass.
             scores = self.hierarchy.lift(paths)
             steps = (scores - self.hierarchy.lowest_parent(scores)).masked_fill(scores == IMPOSSIBLE, IMPOSSIBLE)
-            parts.append(select(scores, [paths, steps], known | blocked, self.floor, query.width))
+            parts.append(select([scores, paths, steps], [], known | blocked, self.floor, asked))
         return Evidence.join(parts, tokens.cut)
 
 

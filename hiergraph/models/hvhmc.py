@@ -125,13 +125,14 @@ class Hvhmc(Model):
         for rows in dense_batches(self, tokens.lengths):
             local, overall, _ = self(SparseRows.from_scipy(features[rows], self.device) @ self.words, self.labels)
             own = self.heads.blend(local, overall).clamp(min=1e-12).log().T.contiguous()
-            known, blocked = masks(query.subset(rows), self.taxonomy, self.hierarchy, self.device)
+            asked = query.subset(rows)
+            known, blocked = masks(asked, self.taxonomy, self.hierarchy, self.device)
             # As steps from the parents, so that a known parent raises its children.
             capped = self.hierarchy.cap(own)
             steps = (
                 (capped - self.hierarchy.lowest_parent(capped)).masked_fill(known, 0).masked_fill(blocked, IMPOSSIBLE)
             )
-            parts.append(select(self.hierarchy.walk(steps), [own, steps], known | blocked, self.floor, query.width))
+            parts.append(select([self.hierarchy.walk(steps), own, steps], [], known | blocked, self.floor, asked))
         return Evidence.join(parts, tokens.cut)
 
     def _for_heads(self, documents: Tensor) -> Tensor:

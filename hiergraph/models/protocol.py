@@ -40,20 +40,23 @@ class Examples:
 class Query:
     """What is given about some documents, and how many candidates each needs at least.
 
-    `known` is closed under ancestors. Above `from_level` it is also complete.
+    `known` is closed under ancestors. Above `from_level` it is also complete. `probed` labels, closed too, are
+    candidates however unlikely.
     """
 
     known: sp.csr_matrix
     rejected: sp.csr_matrix
+    probed: sp.csr_matrix
     from_level: int = 1
     width: int = 10
 
     @classmethod
     def given(cls, known: sp.csr_matrix, from_level: int = 1) -> Query:
-        return cls(known, sp.csr_matrix(known.shape, dtype=bool), from_level)
+        nothing = sp.csr_matrix(known.shape, dtype=bool)
+        return cls(known, nothing, nothing, from_level)
 
     def subset(self, rows: slice | np.ndarray) -> Query:
-        return replace(self, known=self.known[rows], rejected=self.rejected[rows])
+        return replace(self, known=self.known[rows], rejected=self.rejected[rows], probed=self.probed[rows])
 
     @property
     def tasks(self) -> np.ndarray:

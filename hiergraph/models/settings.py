@@ -56,11 +56,12 @@ class Config:
         for key in settings:
             if key not in names:
                 hint = nearest(str(key), names) or f"; the settings are {', '.join(sorted(names))}"
+                hint = "; only the model hybrid takes one" if key == "encoder" else hint
                 raise InputError(f"unknown setting {key!r}{hint}")
         given = {key: _spelled(value, key in cls.BUNDLES) for key, value in settings.items()}
         bundled: dict[str, Any] = {}
         for key, choices in cls.BUNDLES.items():
-            bundled |= choices.get(str(given.get(key)), {})
+            bundled |= choices.get(str(given.get(key)).lower(), {})
         try:
             return cls(**bundled | given)
         except ValidationError as error:

@@ -1,5 +1,8 @@
 """The settings of `hybrid`."""
 
+from pathlib import Path
+from typing import Any, ClassVar
+
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
@@ -23,6 +26,10 @@ class HybridConfig(GraphConfig):
         graph: Pass word and label embeddings through the LCGCN over the core graph.
         word_dropout: The share of a document's words that a training step leaves out.
         dropout: The dropout on hidden vectors.
+        encoder: A pretrained encoder for texts and names: its name on Hugging Face, or a folder.
+        finetune: Train the encoder too.
+        encoder_rate: The peak learning rate of a fine-tuned encoder.
+        encoder_cache: Keep a frozen encoder's vectors on disk.
     """
 
     bigrams: NonNegativeInt = 300_000
@@ -36,3 +43,13 @@ class HybridConfig(GraphConfig):
     graph: bool = False
     word_dropout: Rate = 0.5
     dropout: Rate = 0.3
+    encoder: str | Path | None = None
+    finetune: bool = False
+    encoder_rate: PositiveFloat = 3e-5
+    encoder_cache: bool = True
+
+    BUNDLES: ClassVar[dict[str, dict[str, dict[str, Any]]]] = {"finetune": {"true": {"batch_size": 32, "epochs": 4}}}
+
+    def __post_init__(self) -> None:
+        if self.finetune and not self.encoder:
+            raise ValueError("finetune needs an encoder")

@@ -6,7 +6,7 @@ import numpy as np
 
 from hiergraph.models.hybrid.lexical import WEIGHT_UNIT
 from hiergraph.models.hybrid.routes import Routes
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel, kernel, prefetch
 
 
 class LexicalIndex(NamedTuple):
@@ -25,22 +25,37 @@ def build_index(routes: Routes, offsets: np.ndarray, terms: np.ndarray, weights:
     return LexicalIndex(*_build(routes.children.indptr, routes.children.indices, routes.homes, offsets, terms, weights))
 
 
-@kernel
-def add_margins(index: LexicalIndex, node: int, terms: np.ndarray, values: np.ndarray, margins: np.ndarray) -> None:
-    """Add a text's product with the weights of each of the node's home children to that child's place."""
-    base = np.uint64(index.tables[node])
-    mask = np.uint64(index.tables[node + 1] - index.tables[node] - 1)
+@inner_kernel
+def add_margins(
+    index: LexicalIndex, node: int, terms: np.ndarray, values: np.ndarray, margins: np.ndarray, hits: np.ndarray
+) -> None:
+    """Add a text's product with the weights of each of the node's home children to that child's place.
+
+    Nearly every read misses the cache, so each pass asks ahead for what the next one needs. `hits` is scratch.
+    """
+    slots, base = index.slots, np.uint64(index.tables[node])
+    mask, count = np.uint64(index.tables[node + 1] - index.tables[node] - 1), 0
     for at in range(len(terms)):
-        slot = base + _slot(index.slots, base, mask, terms[at])
-        if index.slots[slot, 0] >= 0:
-            value = values[at] * np.float32(WEIGHT_UNIT)
-            for entry in range(np.uint32(index.slots[slot, 1]), np.uint32(index.slots[slot + np.uint64(1), 1])):
-                margins[np.uint8(index.entries[entry])] += value * np.float32(index.entries[entry] >> 8)
+        prefetch(slots, 2 * np.int64(base + (_hash(terms[at]) & mask)))
+    for at in range(len(terms)):
+        slot = base + _slot(slots, base, mask, terms[at])
+        prefetch(index.entries, slots[slot, 1])
+        hits[count, 0], hits[count, 1] = slot, at
+        count += slots[slot, 0] >= 0
+    for hit in range(count):
+        slot, value = hits[hit, 0], values[hits[hit, 1]] * np.float32(WEIGHT_UNIT)
+        for entry in range(np.uint32(slots[slot, 1]), np.uint32(slots[slot + np.uint32(1), 1])):
+            margins[np.uint8(index.entries[entry])] += value * np.float32(index.entries[entry] >> 8)
 
 
-@kernel
+@inner_kernel
+def _hash(term: int) -> np.uint64:
+    return np.uint64(term) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+
+
+@inner_kernel
 def _slot(slots: np.ndarray, base: np.uint64, mask: np.uint64, term: int) -> np.uint64:
-    slot = (np.uint64(term) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+    slot = _hash(term) & mask
     while (slots[base + slot, 0] >= 0) & (slots[base + slot, 0] != term):
         slot = (slot + np.uint64(1)) & mask
     return slot
