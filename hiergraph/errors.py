@@ -32,7 +32,7 @@ def warn_count(count: int, noun: str, message: str) -> None:
 
 
 @contextmanager
-def tallied() -> Iterator[None]:
+def tallied(report: bool = True) -> Iterator[None]:
     """Add up the `warn_count`s of a job that runs in pieces, and give each once at its end."""
     tally: Counter[tuple[str, str]] = Counter()
     token = _TALLY.set(tally)
@@ -40,7 +40,7 @@ def tallied() -> Iterator[None]:
         yield
     finally:
         _TALLY.reset(token)
-    for (noun, message), count in tally.items():
+    for (noun, message), count in tally.items() if report else ():
         warn_count(count, noun, message)
 
 

@@ -11,6 +11,7 @@ import safetensors.numpy
 import torch
 
 from hiergraph.decision.calibration import Calibrator
+from hiergraph.decision.revision import Revision
 from hiergraph.decision.stage import LastStage
 from hiergraph.decision.thresholds import Rule
 from hiergraph.errors import InputError
@@ -48,14 +49,16 @@ def save(fitted: Fitted, name: str, seed: int, folder: Source) -> None:
         "weights": {key: weight.cpu().numpy() for key, weight in model.state_dict().items()},
         "arrays": model.arrays,
         "calibrator": vars(stage.calibrator) if stage.calibrator else {},
-        "stage": {"support": stage.support},
+        "stage": {"support": stage.support, "seen": fitted.seen},
     }
     tensors = {
         f"{group}.{key}": np.asarray(array, order="C")
         for group, arrays in groups.items()
         for key, array in arrays.items()
     }
-    taxonomy = {"labels": _rows(model.taxonomy)}
+    taxonomy: dict[str, Any] = {"labels": _rows(model.taxonomy)}
+    if fitted.revision:
+        taxonomy["revision"] = {"labels": _rows(fitted.taxonomy), "targets": fitted.revision.targets.tolist()}
     contents = (_json(taxonomy), _json(model.vocabulary.words), safetensors.numpy.save(tensors))
     manifest = {
         "format": "hiergraph",
@@ -64,7 +67,8 @@ def save(fitted: Fitted, name: str, seed: int, folder: Source) -> None:
         "seed": seed,
         "config": asdict(model.config),
         "documents": stage.documents,
-        "history": fitted.history,
+        # Without the times, equal trainings give equal files.
+        "history": [{key: each for key, each in epoch.items() if key != "seconds"} for epoch in fitted.history],
         "rules": {task: asdict(rule) for task, rule in stage.rules.items()},
         "crc32": {part: zlib.crc32(content) for part, content in zip(_PARTS, contents, strict=True)},
     }
@@ -119,7 +123,9 @@ def _restore(
     calibrator = Calibrator(**group("calibrator")) if group("calibrator") else None
     rules = {int(task): Rule(**rule) for task, rule in manifest["rules"].items()}
     stage = LastStage(taxonomy, tensors["stage.support"], manifest["documents"], model.floor, calibrator, rules)
-    return Fitted(model, stage, manifest["history"])
+    newer = labels.get("revision")
+    revision = newer and Revision(model, _taxonomy(newer["labels"]), np.array(newer["targets"]))
+    return Fitted(model, stage, manifest["history"], tensors["stage.seen"], revision)
 
 
 def _is_model(path: Path) -> bool:

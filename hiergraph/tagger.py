@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from hiergraph import storage
+from hiergraph import processes, storage
 from hiergraph.arguments import Labels, Texts, as_labelled, as_query, as_texts, without_unlabelled
 from hiergraph.corpus import Corpus
 from hiergraph.decision.tasks import down_to
@@ -23,6 +23,7 @@ from hiergraph.metrics import f1_scores
 from hiergraph.models import model_type
 from hiergraph.models.settings import Config
 from hiergraph.taxonomy import Taxonomy
+from hiergraph.training.checkpoint import Checkpoint, describe
 from hiergraph.training.fit import Recipe
 from hiergraph.training.fitted import Fitted
 from hiergraph.training.run import Run, choose_device
@@ -46,7 +47,7 @@ class Tagger(BaseEstimator):
 
     Attributes:
         classes_: The label ids, by level and then by id.
-        history_: Each epoch's `loss`, `seconds` and, with validation data, `validation_f1`.
+        history_: Each epoch's `loss`, its `validation_f1` where there is validation data, and until saved its `seconds`.
     """
 
     def __init__(
@@ -73,6 +74,8 @@ class Tagger(BaseEstimator):
         validation: Corpus | tuple[Texts, Labels] | None = None,
         *,
         complete_to_level: Iterable[int | None] | int | None = None,
+        checkpoint: Source | None = None,
+        resume: bool = False,
     ) -> Self:
         """Train the model, then calibrate it and tune its thresholds.
 
@@ -82,6 +85,8 @@ class Tagger(BaseEstimator):
             validation: A `Corpus`, or a pair of texts and labels. Without it a tenth is held out, and a
                 corpus of under 1,000 documents is cross-fitted and then used whole.
             complete_to_level: For each text, the level below which labels may be missing, or None.
+            checkpoint: A folder in which to keep the state of the training.
+            resume: Go on from that state. The data and the settings must be the same.
         """
         recipe = self._recipe()
         examples = without_unlabelled(as_labelled(self.taxonomy, texts, labels, complete_to_level), "training")
@@ -93,6 +98,11 @@ class Tagger(BaseEstimator):
                 raise InputError("validation must be a Corpus or a pair of texts and labels")
             pair = (validation, None) if isinstance(validation, Corpus) else validation
             held = without_unlabelled(as_labelled(self.taxonomy, *pair, name="validation"), "validation")
+        if checkpoint is not None:
+            facts = describe(self.model.lower(), self.taxonomy, recipe.config, int(self.seed), examples, held)
+            recipe.checkpoint = Checkpoint(checkpoint, facts, resume)
+        elif resume:
+            raise InputError("resume needs a checkpoint folder")
         return self._adopt(recipe.fit(examples, held), self.model.lower())
 
     def predict(self, texts: Texts) -> list[list[str]]:
@@ -105,7 +115,7 @@ class Tagger(BaseEstimator):
 
     def score(self, texts: Texts, labels: Labels | None = None) -> float:
         """Micro-F1, with the labels closed under ancestors."""
-        taxonomy = self._trained().stage.taxonomy
+        taxonomy = self._trained().taxonomy
         examples = as_labelled(taxonomy, texts, labels)
         both = (examples.labels, self._decide(examples.texts, top_k=0).chosen_matrix())
         return f1_scores(*(down_to(taxonomy, matrix, examples.limits) for matrix in both))["micro_f1"]
@@ -132,11 +142,10 @@ class Tagger(BaseEstimator):
             rejected: The labels that each text does not have. Neither they nor their descendants are suggested.
             from_level: Take the known labels above this level as complete, and look only at it and below.
             top_k: `scores` holds the chosen labels and at least this many of the best.
-            min_precision: Choose as many labels as meet this precision on the validation data.
+            min_precision: Choose only labels that met this precision on the validation data, with 95% confidence.
             specific: Leave the ancestors of chosen labels out of `labels`.
         """
-        verdict = self._decide(texts, known, rejected, from_level, top_k)
-        return (verdict.specific() if specific else verdict).shown(top_k).answers()
+        return self._decide(texts, known, rejected, from_level, top_k, min_precision, specific).shown(top_k).answers()
 
     def save(self, folder: Source) -> None:
         """Write the model as a folder, atomically. Only an empty folder or another model is replaced."""
@@ -146,7 +155,7 @@ class Tagger(BaseEstimator):
     def load(cls, folder: Source, *, device: str = "auto") -> Self:
         """Read a saved model onto any device."""
         fitted, name, seed = storage.load(folder, choose_device(device))
-        tagger = cls(fitted.stage.taxonomy, model=name, config=asdict(fitted.model.config), device=device, seed=seed)
+        tagger = cls(fitted.taxonomy, model=name, config=asdict(fitted.model.config), device=device, seed=seed)
         return tagger._adopt(fitted, name)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -183,12 +192,12 @@ class Tagger(BaseEstimator):
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"the seed must be a whole number of 0 or more, got {self.seed!r}")
         kind = model_type(self.model)
-        run = Run(choose_device(self.device), int(self.seed), self.verbose)
+        run = Run(choose_device(self.device), int(self.seed), self.verbose and processes.rank() == 0)
         return Recipe(kind, self.taxonomy, kind.config_type.resolve(self._settings()), run)
 
     def _adopt(self, fitted: Fitted, name: str) -> Self:
         self._fitted, self._name = fitted, name
-        self.classes_ = np.array(fitted.stage.taxonomy.ids, object)
+        self.classes_ = np.array(fitted.taxonomy.ids, object)
         self.history_ = fitted.history
         return self
 
@@ -198,12 +207,9 @@ class Tagger(BaseEstimator):
         return self._fitted
 
     def _decide(
-        self,
-        texts: Texts,
-        known: Labels | None = None,
-        rejected: Labels | None = None,
-        from_level: int | None = None,
-        top_k: int = 10,
-    ) -> Verdict:
+        self, texts: Texts, known: Labels | None = None, rejected: Labels | None = None, from_level: int | None = None,
+        top_k: int = 10, min_precision: float | None = None, specific: bool = False,
+    ) -> Verdict:  # fmt: skip
         fitted, texts = self._trained(), as_texts(texts)
-        return fitted.decide(texts, as_query(fitted.stage.taxonomy, len(texts), known, rejected, from_level, top_k))
+        query = as_query(fitted.taxonomy, len(texts), known, rejected, from_level, top_k)
+        return fitted.decide(texts, query, min_precision, bool(specific))

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from hiergraph.cli import demo, evaluate, tagging, taxonomy, train
+from hiergraph.cli import curation, demo, evaluate, tagging, taxonomy, train
 from hiergraph.errors import InputError, InputWarning
 
 app = typer.Typer(
@@ -18,7 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy, demo.demo):
+for command in (
+    *(train.train, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy),
+    *(curation.audit, curation.explain, curation.report, curation.update, demo.demo),
+):
     app.command()(command)
 
 

@@ -25,6 +25,7 @@ Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write JSON Lines, .csv, .tsv or .xlsx here, not to standard output.")
 ]
 DatasetName = Annotated[str | None, Option(metavar="NAME", help="A dataset, such as aapd, in place of the files.")]
+FromLevel = Annotated[int | None, Option(metavar="L", help="The known labels above this level are complete.")]
 Task = Annotated[str, Option(metavar="T", help="tag, half, refine2, refine3 and so on.")]
 
 

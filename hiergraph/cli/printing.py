@@ -1,8 +1,10 @@
 """Figures and trees for the terminal. Users' text is never read as markup."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -12,6 +14,10 @@ from rich.tree import Tree
 from hiergraph.errors import counted
 from hiergraph.io.records import Answer, Label
 from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hiergraph.review.explanation import Explanation
+    from hiergraph.review.updating import Changes
 
 _TOP_SHOWN, _CHILDREN_SHOWN = 25, 5
 _KINDS = [f"{mean}_{figure}" for mean in ("micro", "macro") for figure in ("precision", "recall", "f1")]
@@ -66,3 +72,34 @@ def print_taxonomy(taxonomy: Taxonomy) -> None:
 
 def title(label: Label) -> str:
     return label.name if label.id.endswith(label.name) else f"{label.name} ({label.id})"
+
+
+def print_explanations(explanations: Sequence[Explanation]) -> None:
+    for each in explanations:
+        tree = Tree(f"{each['name']} ({each['label']})  {each['score']:.2f}")
+        steps = (f"{step['name']} " + ("(known)" if step["known"] else f"{step['step']:.2f}") for step in each["path"])
+        tree.add(f"path: {' > '.join(steps)}")
+        for kind, falls in (("words", each["words"]), ("known labels", each["known"])):
+            if falls:
+                tree.add(f"{kind}: " + ", ".join(f"{name} +{fall:.2f}" for name, fall in falls.items()))
+        console().print(tree)
+    if not explanations:
+        print("no label was chosen")
+
+
+def print_changes(changes: Changes, old: Taxonomy, new: Taxonomy) -> None:
+    def place(parents: tuple[str, ...]) -> str:
+        return ", ".join(parents) or "the top"
+
+    lines = {
+        "added": [title(new[id]) for id in changes.added],
+        "removed": [title(old[id]) for id in changes.removed],
+        "renamed": [f"{id}: {before} -> {after}" for id, (before, after) in changes.renamed.items()],
+        "moved": [f"{id}: {place(before)} -> {place(after)}" for id, (before, after) in changes.moved.items()],
+        "replaced": [f"{before} -> {after}" for before, after in changes.replaced.items()],
+        "merged": [f"{', '.join(before)} -> {after}" for after, before in changes.merged.items()],
+    }
+    print(", ".join(f"{len(each):,} {kind}" for kind, each in lines.items() if each) or "nothing changed")
+    for kind, each in lines.items():
+        for line in each:
+            print(f"{kind:9}{line}")

@@ -24,14 +24,16 @@ def train(
     seed: Annotated[int, Option(metavar="N", help="Fixes the result.")] = 0,
     device: Device = "auto",
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with a training that was stopped.")] = False,
 ) -> None:
     """Train a model on labelled documents."""
     check_one_source(corpus, dataset)
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
-    from hiergraph import Tagger, Taxonomy, datasets, storage
+    from hiergraph import Tagger, Taxonomy, datasets, processes, storage
     from hiergraph.corpus import read_corpora
     from hiergraph.models import model_type
+    from hiergraph.training.checkpoint import discard
 
     config = _parse(settings or [])
     config |= {key: value for key, value in (("encoder", encoder), ("epochs", epochs)) if value is not None}
@@ -44,8 +46,21 @@ def train(
         labels = Taxonomy.read(taxonomy, language=reading.language) if taxonomy else None
         corpora = read_corpora([corpus, val] if val else [corpus], labels, reading.columns, reading.skip_unknown, True)
     tagger = Tagger(corpora[0].taxonomy, model=model, config=config, device=device, seed=seed, verbose=True)
-    tagger.fit(corpora[0], validation=corpora[1] if corpora[1:] else None).save(out)
-    print(f"saved the model in {out}", file=sys.stderr)
+    checkpoint = Path(f"{out.resolve()}.checkpoint")
+    with processes.joined():
+        if processes.count() > 1 and "-" in map(str, (corpus, val, taxonomy)):
+            raise InputError("several processes cannot share standard input; name a file")
+        try:
+            tagger.fit(
+                corpora[0], validation=corpora[1] if val or dataset else None, checkpoint=checkpoint, resume=resume
+            )
+        except KeyboardInterrupt:
+            print("stopped; the same command with --resume goes on", file=sys.stderr)
+            raise
+        if processes.rank() == 0:
+            tagger.save(out)
+            discard(checkpoint)
+            print(f"saved the model in {out}", file=sys.stderr)
 
 
 def _parse(settings: list[str]) -> dict[str, object]:

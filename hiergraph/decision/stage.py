@@ -10,13 +10,13 @@ import scipy.sparse as sp
 
 from hiergraph.decision.calibration import Calibrator
 from hiergraph.decision.context import Context
+from hiergraph.decision.precision import promise
 from hiergraph.decision.tasks import Cases
 from hiergraph.decision.thresholds import Rule, rarity
 from hiergraph.decision.verdict import Verdict
 from hiergraph.models.protocol import Evidence, Query
 from hiergraph.taxonomy import Taxonomy
 
-_DECIMALS = 6
 # For a corpus too small to hold anything out.
 _UNTUNED = Rule(0.4, 0.4, 0, [], [])
 
@@ -86,20 +86,20 @@ class LastStage:
         earlier = [each for each in self.rules if each <= task]
         return self.rules[max(earlier)] if earlier else _UNTUNED
 
-    def choose(self, verdict: Verdict, tasks: np.ndarray) -> Verdict:
-        lines = np.zeros((tasks.max(initial=0) + 1, 2))
+    def choose(
+        self, verdict: Verdict, tasks: np.ndarray, rare_share: np.ndarray, min_precision: float | None, specific: bool
+    ) -> Verdict:
+        lines = np.zeros((tasks.max(initial=0) + 1, 3))
         for task in np.unique(tasks).tolist():
-            lines[task] = self.rule(task).common, self.rule(task).rare
-        common, rare = (np.repeat(line[tasks], np.diff(verdict.offsets)) for line in lines.T)
-        return verdict.choose(
-            verdict.chosen & (verdict.scores >= common + (rare - common) * self.rarity[verdict.columns])
-        )
+            least = 0 if min_precision is None else promise(self.rules.get(task), min_precision, specific).threshold
+            lines[task] = self.rule(task).common, self.rule(task).rare, least
+        common, rare, lowest = (np.repeat(line[tasks], np.diff(verdict.offsets)) for line in lines.T)
+        thresholds = np.maximum(common + (rare - common) * rare_share[verdict.columns], lowest)
+        verdict = verdict.choose(verdict.chosen & (verdict.scores >= thresholds))
+        return verdict.specific() if specific else verdict
 
     def _score(self, evidence: Evidence, features: np.ndarray) -> Verdict:
         logits = evidence.features[:, 0]
         chances = self.calibrator(features) if self.calibrator else 1 / (1 + np.exp(-logits))
-        verdict = Verdict(
-            self.taxonomy, evidence.offsets, evidence.columns, chances, logits >= self.context.floor_logit
-        )
-        verdict.scores = verdict.capped(chances.astype(np.float64).round(_DECIMALS).clip(min=10.0**-_DECIMALS))
-        return verdict
+        may_be_chosen = logits >= self.context.floor_logit
+        return Verdict(self.taxonomy, evidence.offsets, evidence.columns, chances, may_be_chosen).settled()

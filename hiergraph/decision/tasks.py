@@ -25,15 +25,21 @@ class Cases:
 
 def pose(task: str, taxonomy: Taxonomy, labels: sp.csr_matrix, limits: np.ndarray, ids: Sequence[object]) -> Cases:
     """`tag` gives nothing, `refineL` the levels above L, and `half` half of the most specific labels."""
-    task = task.lower()
-    if task == "half":
+    number = task_number(task, taxonomy)
+    if number == 1:
         known = _half(taxonomy, labels, ids)
         return cases_from(taxonomy, labels, limits, known, 1, known.getnnz(1) > 0)
-    match = re.fullmatch(r"tag|refine(\d{1,3})", task)
+    level = max(number, 1)
+    return cases_from(taxonomy, labels, limits, down_to(taxonomy, labels, np.full(len(limits), level - 1)), level)
+
+
+def task_number(task: str, taxonomy: Taxonomy) -> int:
+    """As in `Query.tasks`."""
+    match = re.fullmatch(r"tag|half|refine(\d{1,3})", task.lower())
     if not match:
         raise InputError(f"unknown task {task!r}; the tasks are tag, half, refine2, refine3 and so on")
     level = check_level(int(match[1] or 1), taxonomy)
-    return cases_from(taxonomy, labels, limits, down_to(taxonomy, labels, np.full(len(limits), level - 1)), level)
+    return level if level > 1 else int(match[0] == "half")
 
 
 def cases_from(

@@ -25,7 +25,7 @@ def rarity(support: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Rule:
-    """One task's thresholds for the commonest and the rarest labels, and how each of `CUTS` did.
+    """One task's thresholds for the commonest and the rarest labels, and how its choices did from each of `CUTS` up.
 
     `hits` and `given` have one row for all chosen labels and one for the most specific alone.
     """
@@ -54,9 +54,12 @@ class Rule:
             (_COMMON[:, None] - 0.4) ** 2 + (_RARE - 0.3) ** 2
         )
         best = np.unravel_index(gains.argmax(), gains.shape)
+        common, rare = float(_COMMON[best[0]]), float(_RARE[best[1]])
+        chosen = verdict.choose(verdict.scores >= common + (rare - common) * share).chosen
+        verdict, right = verdict.keep(chosen), right[chosen]
         below = verdict.best_child(verdict.scores)
         counts = [_counts(verdict.scores[marks], below[marks]) for marks in (right, np.ones_like(right))]
-        return cls(float(_COMMON[best[0]]), float(_RARE[best[1]]), int(wanted.sum()), *counts)
+        return cls(common, rare, int(wanted.sum()), *counts)
 
 
 def best_f1(scores: np.ndarray, right: np.ndarray, wanted: int) -> float:

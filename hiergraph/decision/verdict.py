@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -11,6 +12,8 @@ import scipy.sparse as sp
 from hiergraph.io.records import Answer
 from hiergraph.native import kernel
 from hiergraph.taxonomy import Taxonomy
+
+_DECIMALS = 6
 
 
 @dataclass
@@ -23,6 +26,15 @@ class Verdict:
     scores: np.ndarray
     chosen: np.ndarray
 
+    @classmethod
+    def join(cls, taxonomy: Taxonomy, parts: Sequence[Verdict]) -> Verdict:
+        if len(parts) == 1:
+            return parts[0]
+        parts = [cls(taxonomy, np.zeros(2, np.int64), np.zeros(0, np.int32), np.zeros(0), np.zeros(0, bool)), *parts]
+        offsets = np.cumsum(np.concatenate([np.diff(part.offsets) for part in parts]))
+        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("columns", "scores", "chosen"))
+        return cls(taxonomy, offsets, *arrays)
+
     @property
     def rows(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
@@ -31,6 +43,10 @@ class Verdict:
         """A value for each candidate, lowered to the lowest among its ancestors."""
         parents = self.taxonomy.parents
         return _cap(self.offsets, self.columns, values, parents.indptr, parents.indices)
+
+    def settled(self) -> Verdict:
+        """With its scores rounded, above 0, and capped at the parents."""
+        return replace(self, scores=self.capped(self.scores.astype(np.float64).round(_DECIMALS).clip(10.0**-_DECIMALS)))
 
     def best_child(self, values: np.ndarray) -> np.ndarray:
         """For each candidate, the highest value among its children, or 0."""

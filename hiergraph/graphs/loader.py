@@ -26,6 +26,11 @@ class WeightedNeighborLoader(NodeLoader):
     def __init__(self, data: Data, num_neighbors: Sequence[int], **kwargs: Any) -> None:
         super().__init__(data, _Sampler(data, num_neighbors), **kwargs)
 
+    def __call__(self, nodes: Tensor | Sequence[int]) -> Data:
+        # The base class would look the ids up in a tensor on the host.
+        seeds = torch.as_tensor(nodes)
+        return self.filter_fn(self.node_sampler.sample_from_nodes(NodeSamplerInput(seeds, seeds)))
+
     def filter_fn(self, out: SamplerOutput) -> Data:
         batch = super().filter_fn(out)
         batch.edge_weight = out.metadata[2]

@@ -28,9 +28,10 @@ class HorizontalCorrelation(nn.Module):
         unit = nn.functional.normalize(labels, dim=1)
         return (self.sharpness * (unit if rows is None else unit[rows]) @ unit.T).softmax(1)
 
-    def forward(self, labels: Tensor, targets: Tensor) -> Tensor:
-        # Only the rows of labels that occur, so that a large level never needs its whole square.
-        rows = targets.any(0).nonzero().flatten()
+    def forward(self, labels: Tensor, targets: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Eq. 5. `rows` are the labels that occur in `targets`; giving them spares a wait for the device."""
+        # Only their rows of S, so that a large level never needs its whole square.
+        rows = targets.any(0).nonzero().flatten() if rows is None else rows
         spread = (targets[:, rows] @ self.matrix(labels, rows)).clamp(max=1)
         return spread if self.mass is None else torch.maximum(targets, self.mass * spread)
 

@@ -1,5 +1,8 @@
 """Node embeddings that pass through a sampled LCGCN."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -10,6 +13,7 @@ from torch.nn import functional
 from torch_geometric.data import Data
 
 from hiergraph.graphs import WeightedNeighborLoader
+from hiergraph.graphs.compiled_loader import UniformNeighborLoader
 from hiergraph.layers import LCGCN
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.models.features import embedding_table
@@ -23,11 +27,14 @@ class GraphConfig(Config):
     Attributes:
         graph_layers: The number of convolutions.
         fan_out: The neighbors sampled for each node and layer. None takes the whole graph at every step.
+        loader: `weighted` is `WeightedNeighborLoader`. `pyg` is PyG's `NeighborLoader`, which samples uniformly
+            on the CPU and needs pyg-lib or torch-sparse.
         max_edges: How many of its strongest edges each node of the core graph picks.
     """
 
     graph_layers: PositiveInt = 1
     fan_out: PositiveInt | None = 3
+    loader: Literal["weighted", "pyg"] = "weighted"
     max_edges: PositiveInt = 16
 
 
@@ -37,12 +44,14 @@ class GraphEmbedding(nn.Module):
     def __init__(self, start: Tensor, graph: Data | None, config: GraphConfig, *, skip: bool = True) -> None:
         super().__init__()
         self.table, self.graph = embedding_table(start, config), graph
-        self.network = self.loader = None
+        self.network = None
+        self.loader: Callable[[Tensor], Data] | None = None
         if graph is not None:
             whole = config.fan_out is None
             self.network = LCGCN(start.size(1), config.graph_layers, skip=skip, cached=whole, normalize=False)
             if config.fan_out is not None:
-                self.loader = WeightedNeighborLoader(graph, [config.fan_out] * config.graph_layers)
+                kind = WeightedNeighborLoader if config.loader == "weighted" else UniformNeighborLoader
+                self.loader = kind(graph, [config.fan_out] * config.graph_layers)
 
     def forward(self, nodes: Tensor) -> Tensor:
         """The embeddings of distinct nodes."""
@@ -51,8 +60,9 @@ class GraphEmbedding(nn.Module):
         if self.loader is None:
             return self.everything().index_select(0, nodes)
         batch = self.loader(nodes)
-        counts = batch.num_sampled_nodes, batch.num_sampled_edges
-        return self.network(self.table(batch.n_id), batch.edge_index, batch.edge_weight, *counts)
+        # torch-sparse does not count the hops, and then the network runs over the whole sample.
+        counts = batch.get("num_sampled_nodes"), batch.get("num_sampled_edges")
+        return self.network(self.table(batch.n_id), batch.edge_index, batch.edge_weight, *counts)[: len(nodes)]
 
     def everything(self) -> Tensor:
         """The embeddings of all nodes, from one exact pass."""

@@ -20,7 +20,7 @@ from hiergraph.layers.transformer import Block, sinusoids
 from hiergraph.models.candidates import IMPOSSIBLE, dense, dense_batches, edges_of, hierarchy_of, masks, select
 from hiergraph.models.features import Words, embedding_table, sample_terms
 from hiergraph.models.graph_embedding import GraphConfig, GraphEmbedding
-from hiergraph.models.paths import PathSampler
+from hiergraph.models.paths import PathBatch, PathSampler
 from hiergraph.models.protocol import Course, Evidence, Examples, Model, Query
 from hiergraph.models.settings import STRICT, Rate
 from hiergraph.taxonomy import Taxonomy
@@ -184,10 +184,11 @@ class HectorCourse(Course):
             terms, documents = sample_terms(self.words.features, rows, self.config.word_dropout, device)
             pooled = documents @ model.bag(terms)
         memory, mask, condition = model.encode(self.words.tokens, rows, pooled)
-        batch = self.paths.draw(rows, device)
+        drawn = self.paths.draw(rows)
+        batch = PathBatch(*(part.to(device) for part in drawn))
         labels = batch.labels
         if self.labels is not None and labels.numel():
-            distinct, places = labels.unique(return_inverse=True)
+            distinct, places = (each.to(device) for each in drawn.labels.unique(return_inverse=True))
             labels = functional.embedding(places, self.labels(distinct) * self.config.decoder_dim**0.5)
         hidden = model.decoder(labels, memory, mask, batch.previous, condition)
         logits = model.decoder.predict(hidden.flatten(0, 1).index_select(0, batch.steps))

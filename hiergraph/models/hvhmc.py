@@ -181,8 +181,10 @@ class HvhmcCourse(Course):
         counted = (self.levels <= torch.from_numpy(self.examples.limits[rows, None]).to(device)) | (targets > 0)
         augmented = None
         if self.config.horizontal != "off":
-            pairs = zip(labels.detach().split(sizes), targets.split(sizes, 1), strict=True)
-            augmented = torch.cat([self.horizontal(*pair) for pair in pairs], 1)
+            occurring = np.split(self.examples.labels[rows].getnnz(0), np.cumsum(sizes)[:-1])
+            present = [torch.from_numpy(np.flatnonzero(counts)).to(device) for counts in occurring]
+            by_level = zip(labels.detach().split(sizes), targets.split(sizes, 1), present, strict=True)
+            augmented = torch.cat([self.horizontal(*level) for level in by_level], 1)
         loss = self.model.heads.loss(local, overall, targets, augmented, counted)
         if self.config.loss == "triplet":
             loss = loss + triplet_loss(levels, targets, counted.float(), self.config.margin)

@@ -16,7 +16,7 @@ from hiergraph.text.tokens import tokenize_each
 
 _STEM_LENGTH, _MOST_ALIASES = 7, 10
 # A name's rarity, the sum of its stems' idf, at which a match counts in full.
-_FULL_RARITY = 10.0
+FULL_RARITY = 10.0
 # An alias that is a URI, a notation or a former id.
 _CODE = re.compile(r"://|\d")
 _QUALIFIER = re.compile(r"\s\(.*?\)")
@@ -79,9 +79,7 @@ class Mentions:
             np.cumsum([0, *(len(stems) for stems, _ in ordered)]),
             np.fromiter(chain.from_iterable(stems for stems, _ in ordered), np.int32),
             np.array([owner for _, owner in ordered], np.int32),
-            np.array(
-                [min(sum(rarities[each] for each in stems) / _FULL_RARITY, 1) for stems, _ in ordered], np.float32
-            ),
+            np.array([min(sum(rarities[each] for each in stems) / FULL_RARITY, 1) for stems, _ in ordered], np.float32),
         )
 
     def find(self, tokens: Tokens, parents: sp.csr_matrix) -> sp.csr_matrix:

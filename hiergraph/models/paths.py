@@ -32,7 +32,7 @@ class PathSampler:
         self.taxonomy, self.examples, self.most = taxonomy, examples, most or len(taxonomy)
         self.reach = np.append(taxonomy.levels, 0)[last_column(taxonomy.children)]
 
-    def draw(self, rows: np.ndarray, device: torch.device) -> PathBatch:
+    def draw(self, rows: np.ndarray) -> PathBatch:
         labels, parents, levels = self.examples.labels[rows], self.taxonomy.parents, self.taxonomy.levels
         inputs, previous, found = _draw(
             (labels.indptr, labels.indices),
@@ -45,7 +45,7 @@ class PathSampler:
         )
         steps, step_rows = np.unique(found[:, 0] * (inputs.shape[1] + 1) + found[:, 1] + 1, return_inverse=True)
         parts = (inputs, previous, steps, step_rows, found[:, 2], found[:, 3])
-        return PathBatch(*(torch.from_numpy(np.ascontiguousarray(part)).to(device) for part in parts))
+        return PathBatch(*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts))
 
 
 @kernel

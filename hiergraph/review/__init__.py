@@ -1,5 +1,20 @@
 """Functions that take a trained tagger."""
 
-from hiergraph.review.evaluation import evaluate
+from hiergraph.review.analyses import label_correlations, nearest_recall, plot_correlations
+from hiergraph.review.auditing import audit
+from hiergraph.review.evaluation import evaluate, precision_promise
+from hiergraph.review.explanation import explain
+from hiergraph.review.reporting import report
+from hiergraph.review.updating import update
 
-__all__ = ["evaluate"]
+__all__ = [
+    "audit",
+    "evaluate",
+    "explain",
+    "label_correlations",
+    "nearest_recall",
+    "plot_correlations",
+    "precision_promise",
+    "report",
+    "update",
+]

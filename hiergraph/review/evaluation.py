@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from hiergraph import metrics
 from hiergraph.arguments import as_labelled
 from hiergraph.corpus import Corpus
-from hiergraph.decision.tasks import Cases, down_to, pose
+from hiergraph.decision.precision import Promise, promise
+from hiergraph.decision.tasks import Cases, down_to, pose, task_number
 from hiergraph.errors import InputError
 from hiergraph.tagger import Tagger
 
@@ -34,6 +35,15 @@ def evaluate(tagger: Tagger, corpus: Corpus, *, task: str = "tag") -> dict[str, 
             `half` gives half of each document's most specific labels, with their ancestors.
     """
     return figures(tagger, answer(tagger, corpus, task))
+
+
+def precision_promise(tagger: Tagger, min_precision: float, *, task: str = "tag", specific: bool = False) -> Promise:
+    """The `threshold` that `suggest(min_precision=...)` applies, and its `precision` and `recall` on validation data.
+
+    Raises `InputError` where the precision cannot be met. The task `half` stands for all open completion.
+    """
+    fitted = tagger._trained()
+    return promise(fitted.stage.rules.get(task_number(task, fitted.taxonomy)), min_precision, specific)
 
 
 def answer(tagger: Tagger, corpus: Corpus, task: str) -> Outcome:

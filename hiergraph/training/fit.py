@@ -13,9 +13,10 @@ from hiergraph.errors import counted
 from hiergraph.models.protocol import Examples, Model
 from hiergraph.models.settings import Config
 from hiergraph.taxonomy import Taxonomy
-from hiergraph.training.fitted import Fitted, report_cut, weigh
-from hiergraph.training.loop import train
-from hiergraph.training.run import Run
+from hiergraph.training.checkpoint import Checkpoint
+from hiergraph.training.fitted import Fitted, fingerprints, report_cut, weigh
+from hiergraph.training.loop import Training
+from hiergraph.training.run import Run, memory_advice
 from hiergraph.training.splits import folds, hold_out
 
 # A smaller corpus cannot spare a validation split, and is cross-fitted.
@@ -32,8 +33,18 @@ class Recipe:
     taxonomy: Taxonomy
     config: Config
     run: Run
+    checkpoint: Checkpoint | None = None
 
     def fit(self, examples: Examples, validation: Examples | None) -> Fitted:
+        sizes = f"batch_size (now {self.config.batch_size}) or batch_tokens (now {self.config.batch_tokens:,})"
+        with memory_advice(f"lower the setting {sizes}, then max_tokens or max_words"):
+            return self._fit(examples, validation)
+
+    def quiet(self) -> "Recipe":
+        """For a model that serves another: it shows nothing and keeps no checkpoint."""
+        return replace(self, run=replace(self.run, verbose=False), checkpoint=None)
+
+    def _fit(self, examples: Examples, validation: Examples | None) -> Fitted:
         trials = []
         with self.run.seeded(0) as generator:
             if validation is not None:
@@ -43,11 +54,10 @@ class Recipe:
                 validation = validation.subset(generator.permutation(len(validation)))
                 self.run.say(f"holding out {counted(len(validation), 'document')} for validation")
             else:
-                quiet = replace(self, run=Run(self.run.device, self.run.seed))
                 for number, held in enumerate(folds(examples.texts, _FOLDS, generator), 1):
                     self.run.say(f"cross-fitting, fold {number}")
                     seen, unseen = _split(examples, held)
-                    trials += self._trials(quiet._train(seen, None)[0], unseen)
+                    trials += self._trials(self.quiet()._train(seen, None)[0], unseen)
         fitted, cut = self._train(examples, validation)
         report_cut(cut, fitted.model)
         if validation is not None:
@@ -67,7 +77,8 @@ class Recipe:
             watched = validation.subset(np.arange(min(len(validation), _WATCHED)))
             cases = pose("tag", self.taxonomy, watched.labels, watched.limits, ())
             validate = partial(_tagging_f1, course.model, stage.context, watched, cases)
-        return Fitted(course.model, stage, train(course, validate, self.run)), course.cut
+        history = Training(course, validate, self.run, self.checkpoint).finish()
+        return Fitted(course.model, stage, history, np.unique(fingerprints(examples.texts))), course.cut
 
     def _trials(self, fitted: Fitted, unseen: Examples) -> list[Trial]:
         taxonomy, labels, limits, numbers = self.taxonomy, unseen.labels, unseen.limits, np.arange(len(unseen))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from hiergraph import processes
 from hiergraph.models.settings import Config
 
 _WARM_UP = 0.15
@@ -48,14 +49,33 @@ class Optimizers:
         self.all: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
         if tables and config.embedding_rate:
             self.all.append(RowAdagrad(list(tables), config.embedding_rate))
-        self._peaks = [(group, group["lr"]) for optimizer in self.all for group in optimizer.param_groups]
+        self._peaks = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]
+        self._dense, self._tables = [weight for weights in groups.values() for weight in weights], list(tables)
 
     def step(self, progress: float) -> None:
         """Apply and clear the gradients. `progress` runs from 0 to 1 over the whole training."""
         annealed = (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
         factor = 1.0 if not self.cycle else progress / _WARM_UP if progress < _WARM_UP else annealed
-        for group, peak in self._peaks:
-            group["lr"] = peak * factor
+        for optimizer, peaks in zip(self.all, self._peaks, strict=True):
+            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+                group["lr"] = peak * factor
+        processes.sum_gradients(self._dense, self._tables)
         for optimizer in self.all:
             optimizer.step()
             optimizer.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{number}.{weight}.{name}": tensor
+            for number, optimizer in enumerate(self.all)
+            for weight, named in optimizer.state_dict()["state"].items()
+            for name, tensor in named.items()
+        }
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        states: list[dict[int, dict[str, Tensor]]] = [{} for _ in self.all]
+        for key, tensor in state.items():
+            number, weight, name = key.split(".")
+            states[int(number)].setdefault(int(weight), {})[name] = tensor
+        for optimizer, own in zip(self.all, states, strict=True):
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": own})

@@ -52,6 +52,14 @@ class Run:
         )
 
 
+@contextmanager
+def memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(f"the GPU ran out of memory; {advice}") from None
+
+
 def choose_device(name: str | torch.device) -> torch.device:
     """`auto` is CUDA when present, else the CPU."""
     if name == "auto":
@@ -64,4 +72,5 @@ def choose_device(name: str | torch.device) -> torch.device:
         raise InputError(f"unknown device {name!r}; use auto, cpu, cuda or cuda:N")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"the device {name!r} is not available: torch sees {torch.cuda.device_count()} GPUs")
-    return device
+    # With its index it equals its tensors' device.
+    return torch.device("cuda", torch.cuda.current_device()) if device == torch.device("cuda") else device

@@ -1,5 +1,7 @@
 """Validation data for users who bring none."""
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -19,9 +21,9 @@ def hold_out(labels: sp.csr_matrix, generator: np.random.Generator) -> np.ndarra
     return held
 
 
-def folds(texts: list[str], count: int, generator: np.random.Generator) -> list[np.ndarray]:
+def folds(texts: Sequence[Hashable], count: int, generator: np.random.Generator) -> list[np.ndarray]:
     """Marks for each of up to `count` folds. Copies of one text share a fold, so that none is seen beforehand."""
-    numbers: dict[str, int] = {}
+    numbers: dict[Hashable, int] = {}
     groups = np.array([numbers.setdefault(text, len(numbers)) for text in texts])
     fold = (generator.permutation(len(numbers)) % count)[groups]
     return [fold == each for each in range(min(count, len(numbers)))] if len(numbers) > 1 else []

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hiergraph import processes
 from hiergraph.graphs import core_graph, normalized_graph
 from hiergraph.models.features import Words, embedding_table, sample_terms
 from hiergraph.models.graph_embedding import GraphEmbedding, label_centroids
@@ -51,7 +52,9 @@ class HybridCourse(Course):
         vectors = starting_vectors(
             embedded, words.vocabulary.words[: config.embedded_words], config.dim, config.vectors
         )
-        routes = Routes.plan(taxonomy, label_centroids(vectors, embedded, examples.labels).numpy())
+        routes = Routes.plan(
+            taxonomy, processes.from_first(label_centroids(vectors, embedded, examples.labels).numpy())
+        )
         arrays = _text_arrays(words, config) | {
             "routes.offsets": routes.parents.indptr,
             "routes.parents": routes.parents.indices,

@@ -1,10 +1,12 @@
 """The lexical expert: one sparse linear model for each node, trained on the documents of the node's parents."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
 
+from hiergraph import processes
 from hiergraph.models.hybrid.reader import Arrays, Reading
 from hiergraph.models.hybrid.routes import Routes
 from hiergraph.native import kernel, threaded
@@ -48,7 +50,8 @@ class LexicalProblem:
         order = np.argsort(routes.homes[:-1], kind="stable")
         work = np.cumsum((routes.parents @ np.diff(carriers.indptr) + 1)[order])
         shares = np.split(order, np.searchsorted(work, np.arange(1, _SHARES) * work[-1] / _SHARES))
-        nodes, counts, indices, weights, gains = map(np.concatenate, zip(*threaded(solve_share, shares), strict=True))
+        solved = processes.from_all(threaded(solve_share, shares[processes.rank() :: processes.count()]))
+        nodes, counts, indices, weights, gains = map(np.concatenate, zip(*chain.from_iterable(solved), strict=True))
         back = np.argsort(nodes)
         matrix = sp.csr_matrix((weights, indices, np.cumsum([0, *counts])), (len(nodes), terms.shape[1]))[back]
         return {"offsets": matrix.indptr, "terms": matrix.indices, "weights": matrix.data, "gains": gains[back]}

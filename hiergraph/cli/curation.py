@@ -1,0 +1,112 @@
+"""`hiergraph audit`, `explain`, `report` and `update`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hiergraph.cli.evaluate import Test
+from hiergraph.cli.options import DatasetName, Device, FromLevel, Json, Model, Out, Reading, Task, reads_files
+from hiergraph.errors import InputError, counted
+
+
+@reads_files
+def audit(
+    reading: Reading,
+    model: Model,
+    corpus: Annotated[
+        Path | None, Argument(metavar="CORPUS", help="Labelled documents, seen in training or not.")
+    ] = None,
+    out: Out = None,
+    folds: Annotated[int, Option(metavar="N", min=2, help="The models to train for documents that MODEL saw.")] = 5,
+    dataset: DatasetName = None,
+    device: Device = "auto",
+) -> None:
+    """List the missing and the doubtful labels, surest first."""
+    from hiergraph.io.answers import Layout, check_output, write_results
+
+    check_output(out, model, corpus)
+    from hiergraph import Tagger, review
+
+    tagger = Tagger.load(model, device=device).set_params(verbose=True)
+    findings = review.audit(tagger, reading.labelled(corpus, dataset, "train", tagger.taxonomy), folds=folds)
+    layout = Layout(
+        ["id", "label", "name", "kind", "score"],
+        lambda row: [row["id"], row["label"], tagger.taxonomy[row["label"]].name, row["kind"], row["score"]],
+    )
+    write_results(findings, out, layout)
+    missing = sum(finding["kind"] == "missing" for finding in findings)
+    print(f"{counted(missing, 'missing label')} and {len(findings) - missing:,} doubtful", file=sys.stderr)
+
+
+def explain(
+    model: Model,
+    text: Annotated[str, Argument(metavar="TEXT", help="One text; - is standard input.")],
+    known: Annotated[list[str] | None, Option(metavar="LABEL", help="A known label; it may be repeated.")] = None,
+    from_level: FromLevel = None,
+    json: Json = False,
+    device: Device = "auto",
+) -> None:
+    """Show each chosen label's path, and the words and known labels that drove it."""
+    from hiergraph import Tagger, review
+    from hiergraph.cli.printing import print_explanations, print_json
+    from hiergraph.io.files import read_lines
+
+    tagger = Tagger.load(model, device=device)
+    explanations = review.explain(
+        tagger, "".join(read_lines("-")) if text == "-" else text, known or (), from_level=from_level
+    )
+    (print_json if json else print_explanations)(explanations)
+
+
+@reads_files
+def report(
+    reading: Reading,
+    model: Model,
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    test: Test = None,
+    task: Task = "tag",
+    dataset: DatasetName = None,
+    device: Device = "auto",
+) -> None:
+    """Write one HTML page on how a model does."""
+    from hiergraph.io.answers import check_output
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: a report's name must end in .html")
+    check_output(out, model, test)
+    from hiergraph import Tagger, review
+
+    tagger = Tagger.load(model, device=device)
+    review.report(tagger, reading.labelled(test, dataset, "test", tagger.taxonomy), out, task=task)
+    print(f"wrote {out}", file=sys.stderr)
+
+
+@reads_files
+def update(
+    reading: Reading,
+    model: Model,
+    taxonomy: Annotated[Path, Option(metavar="FILE", help="The new version of the taxonomy.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write the updated model to.")],
+    mapping: Annotated[Path | None, Option("--map", metavar="FILE", help="A table of old and new labels.")] = None,
+    json: Json = False,
+) -> None:
+    """Move a model to a new version of its taxonomy, without training again."""
+    from dataclasses import asdict
+
+    from hiergraph import Tagger, Taxonomy, review, storage
+    from hiergraph.cli.printing import print_changes, print_json
+    from hiergraph.io.label_map import read_label_map
+
+    if out.resolve().is_relative_to(model.resolve()):
+        raise InputError(f"{out}: writing here would change the input {model}")
+    storage.check_target(out)
+    labels, pairs = Taxonomy.read(taxonomy, language=reading.language), read_label_map(mapping) if mapping else None
+    old = Tagger.load(model, device="cpu")
+    new, changes = review.update(old, labels, mapping=pairs)
+    new.save(out)
+    if json:
+        print_json(asdict(changes))
+    else:
+        print_changes(changes, old.taxonomy, new.taxonomy)

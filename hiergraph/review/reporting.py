@@ -1,0 +1,93 @@
+"""A self-contained HTML page on how a tagger does."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph import metrics
+from hiergraph.corpus import Corpus
+from hiergraph.decision.tasks import most_specific
+from hiergraph.io.files import Source, created, replacing
+from hiergraph.review.evaluation import Outcome, answer, figures
+from hiergraph.tagger import Tagger
+from hiergraph.taxonomy import Taxonomy
+
+_CONFUSIONS, _WORST, _SHOWN_CHARACTERS, _BINS = 20, 20, 1500, 10
+
+
+def report(tagger: Tagger, corpus: Corpus, path: Source, *, task: str = "tag") -> None:
+    """Write one HTML file with the figures, the taxonomy coloured by F1, and the commonest and the worst mistakes.
+
+    Args:
+        tagger: A trained tagger.
+        corpus: Labelled documents that it has not seen.
+        path: The file to write.
+        task: As in `evaluate`.
+    """
+    import jinja2
+
+    outcome, taxonomy = answer(tagger, corpus, task), tagger.taxonomy
+    truth = outcome.cases.truth
+    hits, given, wanted = (each.tolist() for each in metrics.label_counts(truth, outcome.chosen))
+    children = [each.tolist() for each in np.split(taxonomy.children.indices, taxonomy.children.indptr[1:-1])]
+    counts, promised, right = metrics.calibration_bins(truth, outcome.scores, _BINS)
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("hiergraph.review"), autoescape=True, trim_blocks=True)
+    page = environment.get_template("report.html").render(
+        model=tagger.model,
+        task=task,
+        taxonomy=taxonomy.summary(),
+        figures=figures(tagger, outcome),
+        curve=precision_recall_curve(truth, outcome.scores),
+        calibration=[(promised[at] / count, right[at] / count, count) for at, count in enumerate(counts) if count],
+        confusions=confusions(taxonomy, outcome),
+        worst=_worst(taxonomy, corpus, outcome),
+        labels=list(zip(taxonomy.ids, taxonomy.names, hits, given, wanted, children, strict=True)),
+        nonce=secrets.token_urlsafe(12),
+    )
+    with replacing(path) as fresh, created(fresh) as file:
+        file.write(page)
+
+
+def precision_recall_curve(truth: sp.csr_matrix, scores: sp.csr_matrix) -> list[tuple[float, float]]:
+    """Recall and precision as one threshold falls through the scores."""
+    given, _, right = (np.cumsum(each[::-1]) for each in metrics.calibration_bins(truth, scores, 200))
+    return list(
+        zip((right / truth.nnz)[given > 0].tolist(), (right[given > 0] / given[given > 0]).tolist(), strict=True)
+    )
+
+
+def confusions(taxonomy: Taxonomy, outcome: Outcome) -> list[tuple[str, str, int]]:
+    """The commonest pairs of a most specific label that was missed and one that was wrongly chosen beside it."""
+    missed, wrong = (each.astype(np.int32) for each in _mistakes(taxonomy, outcome))
+    pairs = (missed.T @ wrong).tocoo()
+    order = np.lexsort((pairs.col, pairs.row, -pairs.data))[:_CONFUSIONS]
+    return [(_path(taxonomy, pairs.row[at]), _path(taxonomy, pairs.col[at]), int(pairs.data[at])) for at in order]
+
+
+def _mistakes(taxonomy: Taxonomy, outcome: Outcome) -> tuple[sp.csr_matrix, sp.csr_matrix]:
+    truth, chosen = outcome.cases.truth, outcome.chosen
+    return most_specific(taxonomy, truth > chosen), most_specific(taxonomy, chosen > truth)
+
+
+def _worst(taxonomy: Taxonomy, corpus: Corpus, outcome: Outcome) -> list[dict[str, Any]]:
+    truth, chosen = outcome.cases.truth, outcome.chosen
+    sizes, errors = truth.getnnz(1) + chosen.getnnz(1), (truth != chosen).getnnz(1)
+    missed, wrong = _mistakes(taxonomy, outcome)
+    return [
+        {
+            "id": corpus.ids[row],
+            "text": corpus.texts[row][:_SHOWN_CHARACTERS] + "…" * (len(corpus.texts[row]) > _SHOWN_CHARACTERS),
+            "f1": 1 - errors[at] / sizes[at],
+            "missed": [_path(taxonomy, column) for column in missed[at].indices],
+            "wrong": [_path(taxonomy, column) for column in wrong[at].indices],
+        }
+        for at in np.lexsort((-errors, -errors / sizes))[:_WORST]
+        for row in [outcome.cases.rows[at]]
+        if errors[at]
+    ]
+
+
+def _path(taxonomy: Taxonomy, column: int) -> str:
+    return " > ".join(taxonomy[id].name for id in taxonomy.path(taxonomy.ids[column]))

@@ -1,0 +1,106 @@
+"""Moving a trained model to a new version of its taxonomy."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hiergraph.decision.revision import Revision
+from hiergraph.errors import InputError, Problems
+from hiergraph.io.cells import plain
+from hiergraph.tagger import Tagger
+from hiergraph.taxonomy import Taxonomy
+
+
+@dataclass
+class Changes:
+    """How a taxonomy differs from its last version.
+
+    Attributes:
+        added: The ids of the new labels.
+        removed: The old ids that no label stands for now.
+        renamed: The old and the new name of each label that has another name.
+        moved: The old and the new parents of each label that has other parents.
+        replaced: The new id of each old id that has changed.
+        merged: The old ids of each label that stands for several.
+    """
+
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    renamed: dict[str, tuple[str, str]] = field(default_factory=dict)
+    moved: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = field(default_factory=dict)
+    replaced: dict[str, str] = field(default_factory=dict)
+    merged: dict[str, list[str]] = field(default_factory=dict)
+
+
+def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | None = None) -> tuple[Tagger, Changes]:
+    """A tagger that answers in the new taxonomy without training again, and what changed. The old one stays as it is.
+
+    Args:
+        tagger: A trained tagger.
+        taxonomy: The new version.
+        mapping: The new label of each old one that was merged or got another id. Without an entry, an old label
+            goes to the label that has its id, or has it as an alias, or is the only newcomer with its name.
+    """
+    fitted = tagger._trained()
+    old = fitted.taxonomy
+    heirs = _heirs(old, taxonomy, mapping or {})
+    if not heirs:
+        raise InputError("the new taxonomy has none of the model's labels; map the old ids to the new ones (--map)")
+    changes = _changes(old, taxonomy, heirs)
+    former = defaultdict(list)  # so that records with the old ids still load
+    for id, heir in heirs.items():
+        former[heir] += [id, *(old[id].aliases if id != heir else ())]
+    taxonomy = Taxonomy(replace(label, aliases=(*label.aliases, *former[label.id])) for label in taxonomy)
+    targets = np.array([*(taxonomy.column(heirs[id]) if id in heirs else -1 for id in old.ids), -1])
+    trained = fitted.revision.targets if fitted.revision else np.arange(len(old))
+    updated = copy.copy(tagger).set_params(taxonomy=taxonomy)
+    return updated._adopt(
+        replace(fitted, revision=Revision(fitted.model, taxonomy, targets[trained])), tagger._name
+    ), changes
+
+
+def _heirs(old: Taxonomy, new: Taxonomy, mapping: Mapping[str, str]) -> dict[str, str]:
+    heirs, problems = {id: id for id in old.ids if id in new}, Problems("the map")
+    by_alias = defaultdict(list)
+    for label in new:
+        for alias in label.aliases:
+            by_alias[alias].append(label.id)
+    heirs |= {id: by_alias[id][0] for id in old.ids if id not in heirs and len(by_alias[id]) == 1}
+    for source, target in mapping.items():
+        try:
+            heirs[old[source].id] = new[target].id
+        except InputError as error:
+            problems.add(f"{source} to {target}", error)
+    problems.check()
+    # Where ids are paths, moving a label changes its id and keeps its name.
+    gone, come, taken = defaultdict(list), defaultdict(list), set(heirs.values())
+    for names, taxonomy, settled in ((gone, old, heirs), (come, new, taken)):
+        for label in taxonomy:
+            if label.id not in settled:
+                names[plain(label.name)].append(label.id)
+    return heirs | {ids[0]: come[name][0] for name, ids in gone.items() if len(ids) == len(come[name]) == 1}
+
+
+def _changes(old: Taxonomy, new: Taxonomy, heirs: dict[str, str]) -> Changes:
+    sources = defaultdict(list)
+    for id in old.ids:
+        sources[heirs.get(id)].append(id)
+    changes = Changes(removed=sources[None])
+    for label in new:
+        ids = sources[label.id]
+        if not ids:
+            changes.added.append(label.id)
+            continue
+        before = old[label.id if label.id in ids else ids[0]]
+        if ids[1:]:
+            changes.merged[label.id] = ids
+        elif before.id != label.id:
+            changes.replaced[before.id] = label.id
+        if before.name != label.name:
+            changes.renamed[label.id] = (before.name, label.name)
+        if {heirs.get(parent) for parent in before.parents} - {label.id} != set(label.parents):
+            changes.moved[label.id] = (before.parents, label.parents)
+    return changes

@@ -1,0 +1,129 @@
+"""The state of an unfinished training, on disk."""
+
+import hashlib
+import json
+import shutil
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from hiergraph import processes
+from hiergraph.errors import InputError, warn
+from hiergraph.io.files import Source, check_writable, opened, replacing
+from hiergraph.models.protocol import Examples
+from hiergraph.models.settings import Config
+from hiergraph.taxonomy import Taxonomy
+
+State = tuple[dict[str, Any], dict[str, Tensor]]
+_FILE, _FORMAT = "state.safetensors", 1
+# Training runs at least this many times as long as it writes.
+_WORK_PER_WRITE = 15
+_SECONDS_INSIDE_EPOCH = 300
+
+
+class Checkpoint:
+    """One file in a folder, replaced atomically by the first process.
+
+    Args:
+        folder: Where it lies.
+        facts: What the training depends on, from `describe`. Resuming with other facts is refused.
+        resume: Go on from the file, if there is one.
+    """
+
+    def __init__(self, folder: Source, facts: dict[str, Any], resume: bool) -> None:
+        self.path, self.facts = Path(folder) / _FILE, json.loads(json.dumps(facts, default=str))
+        self._written, self._cost = time.monotonic(), 0.0
+        self.state, fault = None, None
+        if processes.rank() == 0:
+            try:
+                self.state = self._open(resume)
+            except InputError as error:
+                fault = error
+        self.state, fault = processes.from_first((self.state, fault))
+        if fault:
+            raise fault
+
+    def is_due(self, between_epochs: bool) -> bool:
+        wait = max(_WORK_PER_WRITE * self._cost, 0 if between_epochs else _SECONDS_INSIDE_EPOCH)
+        return processes.rank() == 0 and time.monotonic() - self._written >= wait
+
+    def write(self, notes: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+        start = time.monotonic()
+        metadata = {"hiergraph": json.dumps({"format": _FORMAT, "facts": self.facts, "notes": notes})}
+        try:
+            with replacing(self.path) as fresh:
+                safetensors.torch.save_file(
+                    {key: each.cpu().contiguous() for key, each in tensors.items()}, fresh, metadata
+                )
+        except (OSError, SafetensorError) as error:
+            warn(f"could not write {self.path} ({error}); training goes on, and any earlier checkpoint stays")
+        self._written, self._cost = time.monotonic(), time.monotonic() - start
+
+    def _open(self, resume: bool) -> State | None:
+        check_writable(self.path)
+        _remove_scraps(self.path.parent)
+        if self.path.exists() != resume:
+            found = "no checkpoint to resume from" if resume else "a checkpoint that --resume would go on from"
+            warn(f"{self.path.parent}: {found}; starting from the beginning")
+        if not (resume and self.path.exists()):
+            return None
+        try:
+            with safetensors.safe_open(self.path, "pt") as file:
+                saved = json.loads(file.metadata()["hiergraph"])
+                tensors = {key: file.get_tensor(key).clone() for key in list(file.keys())}
+            if saved["format"] > _FORMAT:
+                raise ValueError("it needs a newer hiergraph")
+        except (SafetensorError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path}: cannot read the checkpoint ({error}); train without --resume") from None
+        if changed := [name for name, fact in saved["facts"].items() if self.facts.get(name) != fact]:
+            raise InputError(f"{self.path.parent}: cannot resume, because this has changed: {', '.join(changed[:5])}")
+        return saved["notes"], tensors
+
+
+def describe(
+    model: str, taxonomy: Taxonomy, config: Config, seed: int, examples: Examples, validation: Examples | None
+) -> dict[str, Any]:
+    def documents(examples: Examples) -> str:
+        arrays = (examples.labels.indptr, examples.labels.indices, examples.limits)
+        return _digest(examples.texts) + _digest(each.astype("<i8").tobytes() for each in arrays)
+
+    facts = {
+        "the model": model,
+        "the seed": seed,
+        "the number of processes": processes.count(),
+        "the taxonomy": _digest(map(repr, taxonomy)),
+        "the training documents": documents(examples),
+        "the validation documents": validation and documents(validation),
+        **{f"the setting {key}": value for key, value in asdict(config).items()},
+    }
+    if config.vectors:
+        with opened(config.vectors) as file:
+            facts["the setting vectors"] = _digest(iter(lambda: file.read(2**20), b""))
+    return facts
+
+
+def discard(folder: Path) -> None:
+    """Remove a checkpoint, and its folder unless that holds anything else."""
+    (folder / _FILE).unlink(missing_ok=True)
+    _remove_scraps(folder)
+    if folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()
+
+
+def _remove_scraps(folder: Path) -> None:
+    """What a kill in the middle of a write left behind."""
+    for scrap in folder.glob(f".{_FILE}.*"):
+        shutil.rmtree(scrap)
+
+
+def _digest(parts: Iterable[str | bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(b"%d " % len(part) + (part.encode(errors="surrogatepass") if isinstance(part, str) else part))
+    return digest.hexdigest()
