@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 from torch.nn import functional
 
 _HIDDEN = 32
@@ -13,7 +15,25 @@ _BATCH = 2048
 # Sure negatives are most of the rows and teach little, so one in ten stands for the rest.
 _SURELY_FALSE, _KEPT_SHARE = -4.0, 0.1
 # The variances of the weights' Gaussian priors. With little data the model's own logit stands.
-_LINEAR_PRIOR, _HIDDEN_PRIOR = 0.1, 0.03
+_LINEAR_PRIOR, _HIDDEN_PRIOR, _TILT_PRIOR = 0.1, 0.03, 0.01
+
+
+def tilted(chances: np.ndarray, slope: float | np.ndarray, shift: float | np.ndarray) -> np.ndarray:
+    """A straight line through the logits, which keeps their order."""
+    return expit(slope * logit(chances.clip(max=1 - 1e-7)) + shift)
+
+
+def fit_tilt(chances: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """The slope and the shift that fit best. With little data they stay near 1 and 0."""
+    own = logit(chances.clip(max=1 - 1e-7))
+
+    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = (1 + change[0]) * own + change[1]
+        errors, pull = expit(logits) - truth, change / _TILT_PRIOR
+        return (np.logaddexp(0, logits) - truth * logits).sum() + change @ pull / 2, [errors @ own, errors.sum()] + pull
+
+    slope, shift = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.5, 1), (-2, 2)]).x
+    return 1 + float(slope), float(shift)
 
 
 @dataclass

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.decision.calibration import Calibrator
+from hiergraph.decision.calibration import Calibrator, fit_tilt, tilted
 from hiergraph.decision.context import Context
 from hiergraph.decision.precision import promise
 from hiergraph.decision.tasks import Cases
@@ -75,11 +75,15 @@ class LastStage:
             )
             verdict = self._score(Evidence.join([trial.evidence for trial in group]), features).keep(counted)
             wanted = sp.vstack([trial.cases.truth for trial in group]).getnnz(0)
-            self.rules[task] = Rule.fit(verdict, right[counted], wanted, self.rarity)
+            slope, shift = fit_tilt(verdict.scores[verdict.chosen], right[counted][verdict.chosen])
+            verdict = replace(verdict, scores=tilted(verdict.scores, slope, shift)).settled()
+            self.rules[task] = replace(Rule.fit(verdict, right[counted], wanted, self.rarity), slope=slope, shift=shift)
 
     def score(self, evidence: Evidence, query: Query) -> Verdict:
         """Calibrated scores, capped at the parents. `chosen` marks the candidates that may be chosen."""
-        return self._score(evidence, self.context.describe(evidence, query))
+        verdict = self._score(evidence, self.context.describe(evidence, query))
+        tilts = _by_candidate(verdict, query.tasks, lambda task: (self.rule(task).slope, self.rule(task).shift))
+        return replace(verdict, scores=tilted(verdict.scores, *tilts)).settled()
 
     def rule(self, task: int) -> Rule:
         """A task that had no validation cases takes the rule of the nearest one before it."""
@@ -89,11 +93,11 @@ class LastStage:
     def choose(
         self, verdict: Verdict, tasks: np.ndarray, rare_share: np.ndarray, min_precision: float | None, specific: bool
     ) -> Verdict:
-        lines = np.zeros((tasks.max(initial=0) + 1, 3))
-        for task in np.unique(tasks).tolist():
+        def lines(task: int) -> tuple[float, ...]:
             least = 0 if min_precision is None else promise(self.rules.get(task), min_precision, specific).threshold
-            lines[task] = self.rule(task).common, self.rule(task).rare, least
-        common, rare, lowest = (np.repeat(line[tasks], np.diff(verdict.offsets)) for line in lines.T)
+            return self.rule(task).common, self.rule(task).rare, least
+
+        common, rare, lowest = _by_candidate(verdict, tasks, lines)
         thresholds = np.maximum(common + (rare - common) * rare_share[verdict.columns], lowest)
         verdict = verdict.choose(verdict.chosen & (verdict.scores >= thresholds))
         return verdict.specific() if specific else verdict
@@ -102,4 +106,12 @@ class LastStage:
         logits = evidence.features[:, 0]
         chances = self.calibrator(features) if self.calibrator else 1 / (1 + np.exp(-logits))
         may_be_chosen = logits >= self.context.floor_logit
-        return Verdict(self.taxonomy, evidence.offsets, evidence.columns, chances, may_be_chosen).settled()
+        verdict = Verdict(self.taxonomy, evidence.offsets, evidence.columns, chances, may_be_chosen)
+        return replace(verdict, scores=verdict.capped(chances.astype(np.float64).clip(min=1e-12)))
+
+
+def _by_candidate(verdict: Verdict, tasks: np.ndarray, values: Callable[[int], tuple[float, ...]]) -> np.ndarray:
+    """Each of a task's values, for every candidate or, where the documents share their task, once."""
+    distinct, places = np.unique(tasks, return_inverse=True)
+    table = np.array([values(task) for task in distinct.tolist()]).T
+    return table if len(distinct) == 1 else table[:, np.repeat(places, np.diff(verdict.offsets))]

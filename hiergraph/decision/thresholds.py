@@ -27,7 +27,8 @@ def rarity(support: np.ndarray) -> np.ndarray:
 class Rule:
     """One task's thresholds for the commonest and the rarest labels, and how its choices did from each of `CUTS` up.
 
-    `hits` and `given` have one row for all chosen labels and one for the most specific alone.
+    `hits` and `given` have one row for all chosen labels and one for the most specific alone. `slope` and
+    `shift` tilt the task's scores once they are capped, which leaves them too low in a DAG.
     """
 
     common: float
@@ -35,6 +36,8 @@ class Rule:
     wanted: int
     hits: list[list[int]]
     given: list[list[int]]
+    slope: float = 1.0
+    shift: float = 0.0
 
     @classmethod
     def fit(cls, verdict: Verdict, right: np.ndarray, wanted: np.ndarray, rare_share: np.ndarray) -> Rule:

@@ -15,6 +15,8 @@ from hiergraph.text import Tfidf, Tokens, Vocabulary
 
 # In a smaller corpus even the words that occur once are worth keeping.
 _FEW_DOCUMENTS = 2000
+# Dropout eases off on a text that it would leave with fewer words.
+_SPARED_WORDS = 16
 
 
 @dataclass
@@ -65,9 +67,10 @@ def _sample(
     weights, place = np.empty(len(noise), np.float32), np.zeros(width, np.int32)
     drawn = kept = 0
     for number, row in enumerate(rows):
+        rate = min(dropout, max(1 - _SPARED_WORDS / (starts[row + 1] - starts[row]), dropout / 3))
         for at in range(starts[row], starts[row + 1]):
-            if noise[drawn] >= dropout:
-                columns[kept], weights[kept] = indices[at], data[at] / (1 - dropout)
+            if noise[drawn] >= rate:
+                columns[kept], weights[kept] = indices[at], data[at] / (1 - rate)
                 place[indices[at]] = 1
                 kept += 1
             drawn += 1

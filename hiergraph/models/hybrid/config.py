@@ -24,7 +24,7 @@ class HybridConfig(GraphConfig):
         dim: The size of the neural expert's embeddings.
         embedded_words: How many of the commonest words have one.
         graph: Pass word and label embeddings through the LCGCN over the core graph.
-        word_dropout: The share of a document's words that a training step leaves out.
+        word_dropout: The share of a document's words that a training step leaves out. A short text loses less.
         dropout: The dropout on hidden vectors.
         encoder: A pretrained encoder for texts and names: its name on Hugging Face, or a folder.
         finetune: Train the encoder too.
@@ -35,13 +35,13 @@ class HybridConfig(GraphConfig):
     bigrams: NonNegativeInt = 300_000
     bigram_weight: NonNegativeFloat = 0.6
     cost: PositiveFloat = 0.5
-    prune: PositiveFloat = 0.02
+    prune: PositiveFloat = 0.05
     names: bool = True
     lexical_share: Share = 0.5
     dim: PositiveInt = 256
     embedded_words: PositiveInt = 50_000
     graph: bool = False
-    word_dropout: Rate = 0.5
+    word_dropout: Rate = 0.7
     dropout: Rate = 0.3
     encoder: str | Path | None = None
     finetune: bool = False

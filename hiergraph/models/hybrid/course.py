@@ -35,6 +35,7 @@ class HybridCourse(Course):
     """Solves the lexical expert at once, and trains the neural one in the shared loop."""
 
     model: Hybrid
+    usual_epochs = 12
     names: nn.Embedding | None
     encoded: Tensor | None
 

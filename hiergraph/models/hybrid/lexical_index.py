@@ -1,4 +1,7 @@
-"""The lexical weights, arranged so that one pass over a text's terms scores all of a node's children."""
+"""The lexical weights, arranged so that one pass over a text's terms scores a whole region of the taxonomy.
+
+A pass for each family would read fewer weights, but finding them costs more than adding them.
+"""
 
 from typing import NamedTuple
 
@@ -8,44 +11,52 @@ from hiergraph.models.hybrid.lexical import WEIGHT_UNIT
 from hiergraph.models.hybrid.routes import Routes
 from hiergraph.native import inner_kernel, kernel, prefetch
 
+_BITS = 11
+REGION = 1 << _BITS
+
 
 class LexicalIndex(NamedTuple):
-    """Each node has a hash table, `slots[tables[n]:tables[n + 1]]`, of the terms that its home children weigh.
+    """Nodes lie in regions by their `places`. Region r has a hash table of terms, `slots[tables[r]:tables[r + 1]]`.
 
     A slot holds a term and the start of its `entries`, which run to the next slot's start. An entry
-    holds a weight, and in its low byte the child's place among the node's children.
+    holds a weight, and in its low bits a node's place in the region.
     """
 
+    places: np.ndarray
     tables: np.ndarray
     slots: np.ndarray
     entries: np.ndarray
 
 
 def build_index(routes: Routes, offsets: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> LexicalIndex:
-    return LexicalIndex(*_build(routes.children.indptr, routes.children.indices, routes.homes, offsets, terms, weights))
+    order = _family_order(routes.children.indptr, routes.children.indices, routes.homes)
+    return LexicalIndex(np.argsort(order), *_build(order, offsets, terms, weights, int(terms.max(initial=0)) + 1))
 
 
 @inner_kernel
-def add_margins(
-    index: LexicalIndex, node: int, terms: np.ndarray, values: np.ndarray, margins: np.ndarray, hits: np.ndarray
+def score_region(
+    index: LexicalIndex, region: int, terms: np.ndarray, values: np.ndarray, margins: np.ndarray, hits: np.ndarray
 ) -> None:
-    """Add a text's product with the weights of each of the node's home children to that child's place.
+    """Write a text's product with each node's weights at the node's place in the region. `hits` is scratch.
 
-    Nearly every read misses the cache, so each pass asks ahead for what the next one needs. `hits` is scratch.
+    Nearly every lookup misses the cache, so each pass asks ahead for what the next one needs.
     """
-    slots, base = index.slots, np.uint64(index.tables[node])
-    mask, count = np.uint64(index.tables[node + 1] - index.tables[node] - 1), 0
+    slots, entries, base = index.slots, index.entries, np.uint64(index.tables[region])
+    mask, count = np.uint64(index.tables[region + 1] - index.tables[region] - 1), 0
     for at in range(len(terms)):
         prefetch(slots, 2 * np.int64(base + (_hash(terms[at]) & mask)))
+    for at in range(len(margins)):
+        margins[at] = 0
     for at in range(len(terms)):
         slot = base + _slot(slots, base, mask, terms[at])
-        prefetch(index.entries, slots[slot, 1])
+        prefetch(entries, slots[slot, 1])
         hits[count, 0], hits[count, 1] = slot, at
         count += slots[slot, 0] >= 0
     for hit in range(count):
         slot, value = hits[hit, 0], values[hits[hit, 1]] * np.float32(WEIGHT_UNIT)
-        for entry in range(np.uint32(slots[slot, 1]), np.uint32(slots[slot + np.uint32(1), 1])):
-            margins[np.uint8(index.entries[entry])] += value * np.float32(index.entries[entry] >> 8)
+        for at in range(np.uint32(slots[slot, 1]), np.uint32(slots[slot + np.uint32(1), 1])):
+            entry = entries[at]
+            margins[np.uint32(entry & (REGION - 1))] += value * np.float32(np.int32(entry >> _BITS))
 
 
 @inner_kernel
@@ -62,38 +73,51 @@ def _slot(slots: np.ndarray, base: np.uint64, mask: np.uint64, term: int) -> np.
 
 
 @kernel
-def _build(
-    starts: np.ndarray,
-    children: np.ndarray,
-    homes: np.ndarray,
-    offsets: np.ndarray,
-    terms: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    tables, seen_by = np.zeros(len(starts), np.int64), np.full(terms.max() + 1 if len(terms) else 0, -1, np.int32)
-    for node in range(len(starts) - 1):
-        distinct, size = 0, 1
+def _family_order(starts: np.ndarray, children: np.ndarray, homes: np.ndarray) -> np.ndarray:
+    """Siblings side by side, and each family's descendants before the next family's."""
+    order, waiting = np.empty(len(homes) - 1, np.int64), np.full(len(homes), len(homes) - 1)
+    placed, count = 0, 1
+    while count:
+        count -= 1
+        node = waiting[count]
         for child in children[starts[node] : starts[node + 1]]:
             if homes[child] == node:
-                for term in terms[offsets[child] : offsets[child + 1]]:
-                    distinct += seen_by[term] != node
-                    seen_by[term] = node
+                order[placed] = waiting[count] = child
+                placed, count = placed + 1, count + 1
+    return order
+
+
+@kernel
+def _build(
+    order: np.ndarray, offsets: np.ndarray, terms: np.ndarray, weights: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    regions = (len(order) + REGION - 1) // REGION
+    tables, counts = np.zeros(regions + 1, np.int64), np.zeros(width, np.int32)
+    parts, entries, used = [], np.empty(len(terms), np.int32), 0
+    for region in range(regions):
+        nodes, distinct, size = order[region * REGION : (region + 1) * REGION], 0, 1
+        for node in nodes:
+            for term in terms[offsets[node] : offsets[node + 1]]:
+                distinct += counts[term] == 0
+                counts[term] += 1
         while size < 2 * distinct:
             size *= 2
-        tables[node + 1] = tables[node] + size
-    slots, entries = np.zeros((tables[-1] + 1, 2), np.int32), np.empty(len(terms), np.int32)
-    slots[:, 0] = -1
-    for filling in (False, True):  # count each slot's entries, then fill them in from its end
-        for node in range(len(starts) - 1):
-            base, mask = np.uint64(tables[node]), np.uint64(tables[node + 1] - tables[node] - 1)
-            for place, child in enumerate(children[starts[node] : starts[node + 1]]):
-                for at in range(offsets[child], offsets[child + (homes[child] == node)]):
-                    slot = base + _slot(slots, base, mask, terms[at])
-                    slots[slot, 0] = terms[at]
-                    slots[slot, 1] += -1 if filling else 1
-                    if filling:
-                        entries[slots[slot, 1]] = np.int32(weights[at]) << 8 | place
-        if not filling:
-            for at in range(1, len(slots)):
-                slots[at, 1] += slots[at - 1, 1]
+        tables[region + 1], table = tables[region] + size, np.full((size, 2), -1, np.int32)
+        for term in range(width):
+            if counts[term]:
+                table[_slot(table, np.uint64(0), np.uint64(size - 1), term), 0] = term
+        for slot in range(size):  # from here on `counts` holds where each term's next entry goes
+            term, table[slot, 1] = table[slot, 0], used
+            if term >= 0:
+                counts[term], used = used, used + counts[term]
+        for place, node in enumerate(nodes):
+            for at in range(offsets[node], offsets[node + 1]):
+                entries[counts[terms[at]]] = np.int32(weights[at]) << _BITS | place
+                counts[terms[at]] += 1
+        counts[:] = 0
+        parts.append(table)
+    slots = np.full((tables[-1] + 1, 2), used, np.int32)
+    for region, table in enumerate(parts):
+        for slot in range(len(table)):
+            slots[tables[region] + slot, 0], slots[tables[region] + slot, 1] = table[slot, 0], table[slot, 1]
     return tables, slots, entries

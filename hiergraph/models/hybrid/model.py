@@ -48,7 +48,7 @@ class Hybrid(Model):
 
     config_type = HybridConfig
     config: HybridConfig
-    floor = 0.01
+    floor = 0.03
     words: Tensor
     outputs: Tensor
     biases: Tensor
@@ -110,9 +110,7 @@ class Hybrid(Model):
         routes, index = self.routes, self._index
         graphs = (routes.children.indptr, routes.children.indices, routes.parents.indptr, routes.parents.indices)
         weights = (self.arrays["lexical.gains"], self.outputs.numpy(), self.biases.numpy())
-        ground = Ground(
-            *graphs, routes.homes, routes.levels, routes.labels, *weights, np.float32(self.config.lexical_share)
-        )
+        ground = Ground(*graphs, routes.levels, routes.labels, *weights, np.float32(self.config.lexical_share))
         bounds = Bounds(query.from_level, math.log(self.floor), query.width, max(MOST_CANDIDATES, query.width))
         matrices = (query.known, query.rejected, routes.widen(query.probed))
         given = [(each.indptr.astype(np.int64), each.indices.astype(np.int32)) for each in matrices]

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from hiergraph.taxonomy import Taxonomy, last_column, reach
 
-# A child's place among its siblings must fit in one byte of the lexical index.
 MOST_CHILDREN = 128
 _CLUSTER, _BRANCHES = 32, 16
 

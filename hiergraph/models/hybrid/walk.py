@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hiergraph.models.hybrid.lexical_index import LexicalIndex, add_margins
+from hiergraph.models.hybrid.lexical_index import REGION, LexicalIndex, score_region
 from hiergraph.models.protocol import LOGIT_LIMIT
 from hiergraph.native import inner_kernel
 
@@ -15,7 +15,7 @@ FEATURES = 8
 # From a squared-hinge margin to a logit.
 MARGIN_SCALE = 3.5
 # A node's stamps hold the number of the last document for which each was so. `_WAITING` counts unopened parents.
-_CLOSED, _PROBED, _MET, _SCORED, _WAITING = range(5)
+_CLOSED, _PROBED, _MET, _WAITING = range(4)
 
 
 class Ground(NamedTuple):
@@ -25,7 +25,6 @@ class Ground(NamedTuple):
     children: np.ndarray
     parent_offsets: np.ndarray
     parents: np.ndarray
-    homes: np.ndarray
     levels: np.ndarray
     labels: int
     gains: np.ndarray
@@ -45,6 +44,7 @@ class Bounds(NamedTuple):
 
 class _Scratch(NamedTuple):
     stamps: np.ndarray
+    scored_for: np.ndarray
     mentioned: np.ndarray
     scores: np.ndarray
     steps: np.ndarray
@@ -61,8 +61,9 @@ def walk(
     """The parts of `Evidence`. `given` has the compressed rows of the known, the rejected and the probed nodes."""
     size, count = len(ground.levels), len(hidden)
     scratch = _Scratch(
-        np.zeros((size, 5), np.int32),
-        *(np.zeros(shape, np.float32) for shape in (2 * size, (size, 3), (size, 2), 256)),
+        np.zeros((size, 4), np.int32),
+        np.zeros(len(index.tables), np.int32),
+        *(np.zeros(shape, np.float32) for shape in (2 * size, (size, 3), (size, 2), size)),
         np.empty((np.diff(terms[0]).max(), 2), np.uint32),
         np.empty(size, np.float32),
         np.empty(size, np.int32),
@@ -160,14 +161,14 @@ def _search(
 def _judge(ground: Ground, index: LexicalIndex, text: tuple, scratch: _Scratch, node: int, stamp: int) -> float:
     """Leaves each expert's logit for the step to the node in `steps`, and gives their blend."""
     terms, values, hidden = text
-    home, steps = ground.homes[node], scratch.steps
-    if scratch.stamps[home, _SCORED] != stamp:
-        scratch.stamps[home, _SCORED] = stamp
-        add_margins(index, home, terms, values, scratch.margins, scratch.hits)
-        for place, member in enumerate(ground.children[ground.child_offsets[home] : ground.child_offsets[home + 1]]):
-            if ground.homes[member] == home:
-                steps[member, 0], scratch.margins[place] = scratch.margins[place], 0
-    lexical, neural = steps[node, 0] + ground.gains[node, 0], ground.biases[node]
+    place, steps = index.places[node], scratch.steps
+    region = place // REGION
+    if scratch.scored_for[region] != stamp:
+        scratch.scored_for[region] = stamp
+        score_region(
+            index, region, terms, values, scratch.margins[region * REGION : (region + 1) * REGION], scratch.hits
+        )
+    lexical, neural = scratch.margins[place] + ground.gains[node, 0], ground.biases[node]
     for kind in range(2):
         lexical += ground.gains[node, 1 + kind] * scratch.mentioned[2 * node + kind]
     for channel in range(len(hidden)):

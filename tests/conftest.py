@@ -1,0 +1,93 @@
+from functools import cache, partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import hiergraph
+from tests.toy import QUICK, TAXONOMY, toy_corpus, write_corpus, write_taxonomy
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    torch.manual_seed(0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.setenv("HIERGRAPH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """Gives each model, trained once on the toy corpus."""
+
+    @cache
+    def train(model):
+        tagger = hiergraph.Tagger(TAXONOMY, model=model, config=QUICK[model], device="cpu")
+        return tagger.fit(toy_corpus(400), validation=toy_corpus(150, seed=1))
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("toy")
+    write_taxonomy(folder / "taxonomy.tsv")
+    for seed, (split, count) in enumerate({"train": 400, "val": 150, "test": 80}.items()):
+        write_corpus(folder / f"{split}.jsonl", toy_corpus(count, seed))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_folder(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved") / "model"
+    trained("hybrid").save(folder)
+    return folder
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process."""
+    from hiergraph.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Serves its `folder` on loopback, and lists the `requests`."""
+    folder, requests = tmp_path / "served", []
+    folder.mkdir()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as http:
+        Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
+        yield SimpleNamespace(folder=folder, requests=requests, url=f"http://127.0.0.1:{http.server_port}/")
+        http.shutdown()

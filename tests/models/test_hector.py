@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from hiergraph import InputError, Tagger
+from hiergraph.errors import InputWarning
+from hiergraph.models import HectorConfig
+from hiergraph.models.paths import PathSampler
+from hiergraph.models.protocol import Examples
+from tests.toy import QUICK, TAXONOMY, toy_corpus
+
+SETTINGS = [
+    *({"variant": name} for name in ("300_300", "unismooth", "one_path")),
+    {"label_graph": True},
+    {"pooled": False},
+]
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_each_variant_learns_and_differs_from_the_default(trained, settings):
+    tagger, test = Tagger(TAXONOMY, model="hector", config=QUICK["hector"] | settings), toy_corpus(80, seed=2)
+    assert tagger.fit(toy_corpus(400), validation=toy_corpus(150, seed=1)).score(test) > 0.75
+    assert tagger.history_[0]["loss"] != trained("hector").history_[0]["loss"]
+
+
+def test_the_papers_preset_trains_at_the_papers_widths():
+    config = HectorConfig.resolve({"preset": "Paper"})
+    assert (config.encoder_layers, config.decoder_layers, config.smoothing, config.learning_rate) == (6, 6, 0.2, 1e-4)
+    shallow = {"preset": "paper", "encoder_layers": 1, "decoder_layers": 1, "epochs": 2}
+    tagger = Tagger(TAXONOMY, model="hector", config=shallow).fit(toy_corpus(32), validation=toy_corpus(8))
+    assert tagger._trained().model.adapter.weight.shape == (600, 300)
+    assert tagger.history_[1]["loss"] < tagger.history_[0]["loss"]
+    with pytest.warns(InputWarning, match="1 text cut after 500 tokens"):
+        tagger.predict(["word " * 501, "word " * 500])
+
+
+def test_sizes_must_fit_the_heads():
+    with pytest.raises(InputError, match="multiples of heads"):
+        HectorConfig.resolve({"heads": 7})
+
+
+def steps(labels, limit=3, most=None):
+    """The pairs of a prefix's last label and its target."""
+    examples = Examples([""], TAXONOMY.encode([labels]), np.array([limit]))
+    batch = PathSampler(TAXONOMY, examples, most).draw(np.array([0]))
+    inputs, outputs = ["start", *(TAXONOMY.ids[label] for label in batch.labels[0])], [*TAXONOMY.ids, "end"]
+    return {(inputs[batch.steps[row]], outputs[target]) for row, target in zip(batch.rows, batch.targets, strict=True)}
+
+
+def test_the_targets_are_the_true_children_or_the_end():
+    top = {("start", "arts"), ("start", "sport"), ("arts", "music"), ("sport", "tennis")}
+    assert steps(["music", "tennis"]) == top | {("music", "end")}
+    assert steps(["jazz", "tennis"], limit=2) == top
+
+
+def test_one_path_is_drawn_afresh_through_any_parent():
+    assert {frozenset(steps(["acoustics"], most=1)) for _ in range(30)} == {
+        frozenset({("start", "arts"), ("arts", "music"), ("music", "acoustics")}),
+        frozenset({("start", "science"), ("science", "physics"), ("physics", "acoustics")}),
+    }

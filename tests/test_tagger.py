@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+
+from hiergraph import InputError, Tagger
+from hiergraph.errors import InputWarning
+from hiergraph.models import HvhmcConfig
+from tests.toy import QUICK, TAXONOMY, toy_corpus
+
+TEST = toy_corpus(30, seed=2)
+JAZZ = "x0arts x1arts x0music x1music x2music x0jazz x1jazz x2jazz"
+
+
+def test_grid_search_finds_the_setting_that_can_learn():
+    corpus, tagger = toy_corpus(120), Tagger(TAXONOMY, config=QUICK["hybrid"] | {"epochs": 1})
+    search = GridSearchCV(tagger, {"config__max_words": [1, 1000]}, cv=2, error_score="raise")
+    search.fit(corpus.texts, corpus.labels, validation=toy_corpus(40, seed=1))
+    assert search.best_params_ == {"config__max_words": 1000}
+    assert search.predict([JAZZ]) == [["arts", "music", "jazz"]]
+    assert "max_words" not in tagger.config
+
+
+def test_a_clone_has_the_settings_but_not_the_training(trained):
+    copy = clone(trained("hybrid"))
+    assert copy.get_params() == trained("hybrid").get_params()
+    with pytest.raises(NotFittedError):
+        copy.predict(["text"])
+
+
+def test_a_config_may_be_a_dataclass():
+    params = Tagger(TAXONOMY, model="hvhmc", config=HvhmcConfig(variant="pur", dim=8)).get_params()
+    assert (params["config__dim"], params["config__vertical"]) == (8, False)
+
+
+def test_the_short_forms_agree_with_suggest(trained):
+    tagger = trained("hybrid")
+    answers, scores = tagger.suggest(TEST.texts), tagger.predict_proba(TEST.texts)
+    assert tagger.predict(TEST.texts) == [answer["labels"] for answer in answers]
+    assert list(tagger.classes_) == list(TAXONOMY.ids)
+    for row, answer in enumerate(answers):
+        assert answer["scores"] == {id: scores[row, TAXONOMY.column(id)] for id in answer["scores"]}
+        assert list(answer["scores"].values()) == sorted(answer["scores"].values(), reverse=True)
+
+
+def test_top_k_and_specific(trained):
+    (few,), (many,) = (trained("hybrid").suggest([JAZZ], top_k=k, specific=True) for k in (0, 12))
+    assert few["labels"] == many["labels"] == list(few["scores"]) == ["jazz"]
+    assert len(many["scores"]) == 12
+    assert many["scores"]["jazz"] == few["scores"]["jazz"]
+
+
+def test_known_labels_are_closed_and_refining_keeps_to_them(trained):
+    tagger, both = trained("hybrid"), [f"{JAZZ} x0sport x1sport x2sport x0tennis x1tennis x2tennis"]
+    assert tagger.complete(both, [["music"]]) == [["sport", "tennis", "jazz"]]
+    assert tagger.complete(both, [["music"]], from_level=2) == [["jazz"]]
+    with pytest.warns(InputWarning, match="1 document with no known label"):
+        assert tagger.complete(both, [[]], from_level=2) == [[]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"texts": "one text"}, "single string"),
+        ({"texts": ["a", None]}, "row 1: expected a text"),
+        ({"texts": ["a" * (10 * 2**20 + 1)]}, "limit is 10 MB"),
+        ({"texts": ["a", "b"], "known": [[], ["jaz"]]}, "row 1: unknown label 'jaz' .did you mean 'jazz'"),
+        ({"texts": ["a"], "known": ["jazz"]}, "expected a list of labels"),
+        ({"texts": ["a"], "known": [[], []]}, "2 rows for 1 text"),
+        ({"texts": ["a"], "known": [["jazz"]], "rejected": [["arts"]]}, "'arts' is rejected"),
+        ({"texts": ["a"], "known": [["arts"]], "from_level": 4}, "levels 1 to 3"),
+        ({"texts": ["a"], "top_k": -1}, "top_k"),
+    ],
+)
+def test_a_bad_call_names_its_fault(trained, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        trained("hybrid").suggest(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"model": "hektor"}, "did you mean 'hector'"),
+        ({"config": {"epoch": 3}}, "unknown setting 'epoch' .did you mean 'epochs'"),
+        ({"config": {"epochs": 0}}, "epochs=0"),
+        ({"config": {"dropout": "much"}}, "dropout='much'"),
+        ({"device": "abacus"}, "unknown device"),
+        ({"device": "cuda:99"}, "not available"),
+        ({"seed": -1}, "seed"),
+    ],
+)
+def test_a_bad_argument_is_refused_by_fit(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        Tagger(TAXONOMY, **arguments).fit(TEST)
+
+
+def test_twenty_documents_give_a_usable_model_and_unlabelled_ones_are_counted():
+    corpus, state = toy_corpus(20), (torch.get_rng_state(), np.random.get_state()[1].copy())
+    with pytest.warns(InputWarning, match="skipped 2 training documents with no label"):
+        tagger = Tagger(TAXONOMY).fit([*corpus.texts, "a", "b"], [*corpus.labels, [], []])
+    assert tagger.score(TEST) > 0.8
+    assert tagger._trained().stage.documents == 20
+    assert torch.equal(torch.get_rng_state(), state[0])
+    assert np.array_equal(np.random.get_state()[1], state[1])
