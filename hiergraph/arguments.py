@@ -54,7 +54,7 @@ def as_labelled(
     taxonomy: Taxonomy,
     texts: Texts,
     labels: Labels | None = None,
-    limits: Iterable[Any] | None = None,
+    limits: Iterable[Any] | int | None = None,
     name: str = "labels",
 ) -> Examples:
     if isinstance(texts, Corpus):

@@ -37,11 +37,13 @@ class Lookup:
                     for key in keys:
                         table[kind].setdefault(key, []).append(label.id)
 
+        self._spellings = [*self._exact[1], *self._exact[0]]
+
     def find(self, text: str) -> str:
         """The id of the one label that the text stands for."""
         found = self._matches(text)
         if not found:
-            raise UnknownLabelError(text, self._exact[0] | self._exact[1])
+            raise UnknownLabelError(text, self._spellings)
         if found[1:]:
             paths = [
                 f"{' > '.join(self._labels[id].name for id in self._path_of(each))} ({each})" for each in found[:5]

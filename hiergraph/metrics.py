@@ -1,6 +1,7 @@
 """Arrays in, figures out. Every matrix has a row for each document and a column for each label."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,7 +16,7 @@ __all__ = [
     "ranking_scores",
 ]
 
-Matrix = np.ndarray | sp.spmatrix | sp.sparray
+Matrix: TypeAlias = np.ndarray | sp.spmatrix | sp.sparray
 
 
 def label_counts(truth: Matrix, chosen: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

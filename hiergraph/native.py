@@ -2,28 +2,27 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel(function: Callable[..., Result], **options: bool) -> Callable[..., Result]:
     """Compile on first use and keep the machine code on disk. A kernel runs without the GIL."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no folder can be written, as in a read-only container
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+        return numba.njit(**_OPTIONS, **options)(function)
 
 
-def inner_kernel(function: Function) -> Function:
+def inner_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """A kernel that allocates nothing. It counts no references, over which threads that share arrays would fight."""
     return kernel(function, _nrt=False, forceinline=True)
 

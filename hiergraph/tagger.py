@@ -97,7 +97,7 @@ class Tagger(BaseEstimator):
             ):
                 raise InputError("validation must be a Corpus or a pair of texts and labels")
             pair = (validation, None) if isinstance(validation, Corpus) else validation
-            held = without_unlabelled(as_labelled(self.taxonomy, *pair, name="validation"), "validation")
+            held = without_unlabelled(as_labelled(self.taxonomy, pair[0], pair[1], name="validation"), "validation")
         if checkpoint is not None:
             facts = describe(self.model.lower(), self.taxonomy, recipe.config, int(self.seed), examples, held)
             recipe.checkpoint = Checkpoint(checkpoint, facts, resume)

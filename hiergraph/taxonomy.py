@@ -40,7 +40,7 @@ class Taxonomy:
     """
 
     def __init__(self, labels: Iterable[Label], *, source: Source | None = None) -> None:
-        problems = Problems(source and str(source))
+        problems = Problems(None if source is None else str(source))
         merged = _merge(labels, problems)
         level = _levels(merged, problems)
         self.ids: tuple[str, ...] = tuple(sorted(merged, key=lambda id: (level[id], id)))

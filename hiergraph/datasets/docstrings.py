@@ -24,7 +24,7 @@ def read_docstrings(packages: Sequence[str] = _PACKAGES) -> Dataset:
     counts = Counter(path[:depth] for path in paths.values() for depth in range(1, len(path) + 1))
     kept = {path for path, count in counts.items() if count >= _FEWEST_DOCUMENTS or len(path) == 1}
     taxonomy = Taxonomy(Label(".".join(path), path[-1], (".".join(path[:-1]),) if path[1:] else ()) for path in kept)
-    labels = [[".".join(max(kept & {path[:1], path[:2], path}, key=len))] for path in paths.values()]
+    labels = [[".".join(max(kept & {path[:1], path[:2], path}))] for path in paths.values()]
     return seeded_split(Corpus(taxonomy, texts=list(paths), labels=labels), 0.1, 0.1)
 
 

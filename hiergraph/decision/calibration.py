@@ -10,12 +10,12 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from torch.nn import functional
 
-_HIDDEN = 32
+_HIDDEN = 64
 _BATCH = 2048
 # Sure negatives are most of the rows and teach little, so one in ten stands for the rest.
 _SURELY_FALSE, _KEPT_SHARE = -4.0, 0.1
 # The variances of the weights' Gaussian priors. With little data the model's own logit stands.
-_LINEAR_PRIOR, _HIDDEN_PRIOR, _TILT_PRIOR = 0.1, 0.03, 0.01
+_LINEAR_PRIOR, _HIDDEN_PRIOR, _TILT_PRIOR = 0.1, 0.06, 0.01
 
 
 def tilted(chances: np.ndarray, slope: float | np.ndarray, shift: float | np.ndarray) -> np.ndarray:

@@ -61,8 +61,10 @@ class Rule:
         chosen = verdict.choose(verdict.scores >= common + (rare - common) * share).chosen
         verdict, right = verdict.keep(chosen), right[chosen]
         below = verdict.best_child(verdict.scores)
-        counts = [_counts(verdict.scores[marks], below[marks]) for marks in (right, np.ones_like(right))]
-        return cls(common, rare, int(wanted.sum()), *counts)
+        hit_counts, given_counts = [
+            _counts(verdict.scores[marks], below[marks]) for marks in (right, np.ones_like(right))
+        ]
+        return cls(common, rare, int(wanted.sum()), hit_counts, given_counts)
 
 
 def best_f1(scores: np.ndarray, right: np.ndarray, wanted: int) -> float:

@@ -27,9 +27,9 @@ class WeightedNeighborLoader(NodeLoader):
         super().__init__(data, _Sampler(data, num_neighbors), **kwargs)
 
     def __call__(self, nodes: Tensor | Sequence[int]) -> Data:
-        # The base class would look the ids up in a tensor on the host.
+        # The base class would send the ids through the host.
         seeds = torch.as_tensor(nodes)
-        return self.filter_fn(self.node_sampler.sample_from_nodes(NodeSamplerInput(seeds, seeds)))
+        return self.filter_fn(self.node_sampler.sample(seeds, seeds))
 
     def filter_fn(self, out: SamplerOutput) -> Data:
         batch = super().filter_fn(out)
@@ -53,7 +53,10 @@ class _Sampler(BaseSampler):
         return self.order
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> SamplerOutput:
-        nodes = [index.node.to(self.offsets.device)]
+        return self.sample(index.node, index.input_id)
+
+    def sample(self, seeds: Tensor, input_id: Tensor) -> SamplerOutput:
+        nodes = [seeds.to(self.offsets.device)]
         place = torch.full_like(self.offsets[1:], -1)
         place[nodes[0]] = torch.arange(len(nodes[0]), device=place.device)
         hops = []
@@ -73,7 +76,7 @@ class _Sampler(BaseSampler):
             edge,
             num_sampled_nodes=[len(hop) for hop in nodes],
             num_sampled_edges=[len(hop[0]) for hop in hops],
-            metadata=(index.input_id, None, weight),
+            metadata=(input_id, None, weight),
         )
 
     def sample_from_edges(self, *args: Any, **kwargs: Any) -> SamplerOutput:

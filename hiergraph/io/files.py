@@ -48,7 +48,7 @@ def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
             with open(sys.stdin.fileno(), mode, closefd=False, **options) as file:  # type: ignore[call-overload]
                 yield file
         else:
-            with (gzip.open if str(path).lower().endswith(".gz") else open)(path, mode, **options) as file:  # type: ignore[operator]
+            with _opener(path)(path, mode, **options) as file:
                 yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip file is cut off or damaged ({error})") from None
@@ -58,8 +58,7 @@ def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
 
 def created(path: Path, encoding: str = "utf-8") -> IO[str]:
     """Open a text file for writing, gzipped if its name says so."""
-    opener: Callable[..., IO[str]] = gzip.open if path.name.lower().endswith(".gz") else open
-    return opener(path, "wt", encoding=encoding, errors="backslashreplace", newline="")
+    return _opener(path)(path, "wt", encoding=encoding, errors="backslashreplace", newline="")
 
 
 def read_lines(path: Source) -> Iterator[str]:
@@ -98,6 +97,10 @@ def replacing(target: Source) -> Iterator[Path]:
         if old.exists() and not target.exists():
             old.rename(target)
         shutil.rmtree(scratch)
+
+
+def _opener(path: Source) -> Callable[..., IO]:
+    return gzip.open if str(path).lower().endswith(".gz") else open
 
 
 def check_writable(target: Source) -> None:

@@ -56,7 +56,7 @@ def _field(fields: dict[str, Any], names: Iterable[str]) -> str:
 
 
 def _items(fields: dict[str, Any], names: Iterable[str]) -> tuple[str, ...]:
-    value = next((fields[name] for name in names if fields.get(name) is not None), [])
+    value: Any = next((fields[name] for name in names if fields.get(name) is not None), [])
     return tuple(map(as_text, value if isinstance(value, list) else [value]))
 
 

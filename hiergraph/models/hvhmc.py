@@ -113,7 +113,8 @@ class Hvhmc(Model):
             local.append(head(self._for_heads(levels[-1])))
             if self.config.vertical:
                 above = (local[-1], embeddings * self.config.dim**0.5)
-        return *self.heads([self._for_heads(level) for level in levels], local), levels
+        by_level, overall = self.heads([self._for_heads(level) for level in levels], local)
+        return by_level, overall, levels
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Eq. 3."""

@@ -63,7 +63,8 @@ def _draw(
     inputs, previous = np.zeros((len(limits), room), np.int64), np.full((len(limits), room), -1, np.int64)
     link, place = np.zeros(end, np.int64), np.full(end + 1, -1, np.int64)
     goes_on, kept = np.zeros(end, np.bool_), np.zeros(end + 1, np.bool_)
-    found, length = [], 0
+    found: list[tuple] = []
+    length = 0
     for row in range(len(limits)):
         start = labels[0][row]
         own = labels[1][start : labels[0][row + 1]]

@@ -50,7 +50,7 @@ def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | N
     if not heirs:
         raise InputError("the new taxonomy has none of the model's labels; map the old ids to the new ones (--map)")
     changes = _changes(old, taxonomy, heirs)
-    former = defaultdict(list)  # so that records with the old ids still load
+    former = defaultdict[str, list[str]](list)  # so that records with the old ids still load
     for id, heir in heirs.items():
         former[heir] += [id, *(old[id].aliases if id != heir else ())]
     taxonomy = Taxonomy(replace(label, aliases=(*label.aliases, *former[label.id])) for label in taxonomy)
@@ -76,7 +76,8 @@ def _heirs(old: Taxonomy, new: Taxonomy, mapping: Mapping[str, str]) -> dict[str
             problems.add(f"{source} to {target}", error)
     problems.check()
     # Where ids are paths, moving a label changes its id and keeps its name.
-    gone, come, taken = defaultdict(list), defaultdict(list), set(heirs.values())
+    gone, come = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    taken = set(heirs.values())
     for names, taxonomy, settled in ((gone, old, heirs), (come, new, taken)):
         for label in taxonomy:
             if label.id not in settled:

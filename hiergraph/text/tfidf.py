@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -47,9 +49,11 @@ def _weigh(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> tuple[np.nd
         squares = 0.0
         for at in range(start, end):
             count = counts[terms[at]]
-            values[at] = idf[terms[at]] * (1.0 if count == 1 else 1.0 + np.log(count))
+            values[at] = idf[terms[at]] * (1.0 if count == 1 else 1.0 + math.log(count))
             squares += values[at] * values[at]
             counts[terms[at]] = 0
-        values[start:end] /= np.float32(np.sqrt(squares))
+        scale = np.float32(1 / math.sqrt(squares))
+        for at in range(start, end):
+            values[at] *= scale
         rows[text + 1] = end
     return values[:end].copy(), terms[:end].copy(), rows

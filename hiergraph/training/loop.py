@@ -16,6 +16,7 @@ from hiergraph.training.optimizer import Optimizers
 from hiergraph.training.run import Run
 
 _LARGE_CORPUS, _MOST_EPOCHS = 30_000, 24
+_NOISE = 0.005
 
 
 class Training:
@@ -97,8 +98,9 @@ class Training:
         self.course.publish()
 
     def _epochs_since_best(self) -> int:
-        """Of equal epochs the last one counts."""
-        return int(np.argmax([epoch.get("validation_f1", 0.0) for epoch in reversed(self.history)] or [0]))
+        """Of equal epochs the last one counts. In a cycle a later one has annealed more, and wins within the noise."""
+        figures = np.array([epoch.get("validation_f1", 0.0) for epoch in reversed(self.history)] or [0])
+        return int(np.argmax(figures >= figures.max() - _NOISE * (self.config.schedule == "cycle")))
 
     def _has_stalled(self) -> bool:
         # Around a cycle's peak rate the figure stalls by design.

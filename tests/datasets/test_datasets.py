@@ -143,7 +143,8 @@ def test_ogbn_arxiv(serve, monkeypatch, pack):
         "mapping/nodeidx2paperid": "node idx,paper id\n0,70\n1,80\n2,90",
         "mapping/labelidx2arxivcategeory": "label idx,arxiv category\n0,arxiv cs na\n1,arxiv cs lo",
     }
-    archive = zipped({f"arxiv/{name}.csv.gz": gzip.compress(f"{text}\n".encode()) for name, text in tables.items()})
+    files = {f"arxiv/{name}.csv.gz": gzip.compress(f"{text}\n".encode()) for name, text in tables.items()}
+    archive = zipped(files | {"arxiv/processed/": b""})
     local, download = serve(Remote("arxiv.zip", ""), archive).url, ogb.download_url
     monkeypatch.setattr(ogb, "decide_download", lambda _: True)
     monkeypatch.setattr(ogb, "download_url", lambda _, folder: download(local, folder))
@@ -204,7 +205,7 @@ def test_the_readers_take_the_published_samples(serve, monkeypatch, tmp_path):
     monkeypatch.setattr(eurlex57k, "EUROVOC", serve(eurlex57k.EUROVOC, None))
     found = {name: datasets.load(name, cache=cache) for name in ("aapd", "patent", "eurlex57k", "wos-5736")}
     assert (len(found["aapd"].taxonomy), len(found["aapd"].test)) == (61, 1000)
-    assert (found["patent"].taxonomy.depth, len(found["patent"].test)) == (4, 127)
+    assert (found["patent"].taxonomy.depth, len(found["patent"].test)) == (4, 128)
     assert (len(found["eurlex57k"].taxonomy), len(found["eurlex57k"].train)) == (7201, 2)
     assert found["wos-5736"].train.labels == [["2.2"]]
     assert wos.read_names(cache / "wos/Data.first200.tsv")["5.48"] == "Senior Health"

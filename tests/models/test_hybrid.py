@@ -8,7 +8,8 @@ from sklearn.svm import LinearSVC
 
 from hiergraph import Corpus, InputError, Tagger, Taxonomy, review
 from hiergraph.models.hybrid.drills import draw_drill
-from hiergraph.models.hybrid.lexical import WEIGHT_UNIT, LexicalProblem
+from hiergraph.models.hybrid.lexical import LexicalProblem
+from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.hybrid.reader import Reading
 from hiergraph.models.hybrid.routes import MOST_CHILDREN, Routes
 from hiergraph.models.mentions import Mentions, name_tokens
@@ -32,9 +33,9 @@ def test_a_lexical_model_equals_liblinear_on_the_documents_of_any_parent():
     corpus, random = toy_corpus(300), np.random.default_rng(0)
     labels, terms = TAXONOMY.encode(corpus.labels), sp.random(300, 20, 0.3, "csr", np.float32, random)
     nothing = [sp.csr_matrix(shape, dtype=np.float32) for shape in ((300, 2 * len(ROUTES)), (len(TAXONOMY), 20))]
-    solved = LexicalProblem(
-        Reading(terms, terms, nothing[0]), labels, np.full(300, 3), ROUTES, nothing[1], 0.5, 1e-4
-    ).solve()
+    solved = LexicalProblem(Reading(terms, terms, nothing[0]), labels, np.full(300, 3), ROUTES, nothing[1], 1e-4).solve(
+        0.5
+    )
     weights = sp.csr_matrix((solved["weights"] * WEIGHT_UNIT, solved["terms"], solved["offsets"])).toarray()
     acoustics, physics, music = map(TAXONOMY.column, ("acoustics", "physics", "music"))
     rows = labels[:, [physics, music]].getnnz(1) > 0
@@ -98,9 +99,16 @@ def test_mentions_by_hand():
     np.testing.assert_allclose(found.toarray(), [[0, 0.6, 0.6, 0.6], [0, 0, 0, 0], [0.1, 1, 1, 1]], atol=1e-6)
 
 
-def test_a_name_speaks_for_a_label_without_examples(trained):
-    plain, named = trained("hybrid").predict_proba(["x0science x0biology", "x0science x0biology unused"]).toarray()
-    assert named[TAXONOMY.column("unused")] > 1.5 * plain[TAXONOMY.column("unused")]
+@pytest.mark.parametrize("names", [True, False])
+def test_where_texts_name_their_labels_one_without_examples_is_found(names):
+    words = [f"{first}{second}" for first in "bcdfgh" for second in ("ax", "ex", "ix", "ox", "ux")]
+    taxonomy = Taxonomy(Label(str(number), word) for number, word in enumerate(words))
+    texts, labels = (
+        [f"on {word} part{part}" for part in range(4) for word in words[1:]],
+        [[word] for word in words[1:]] * 4,
+    )
+    (answer,) = Tagger(taxonomy, config={"names": names, "dim": 16}).fit(texts, labels).suggest([f"on {words[0]}"])
+    assert (next(iter(answer["scores"])) == "0") == names
 
 
 @pytest.mark.parametrize("settings", [{"graph": True}, {"names": False, "bigrams": 0, "embedded_words": 70}], ids=str)

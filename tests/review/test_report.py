@@ -41,7 +41,7 @@ def test_the_command_writes_a_page_that_loads_nothing(cli, model_folder, toy_fol
     )
     page = (tmp_path / "r.html").read_text()
     assert "<b>half</b>" in page
-    assert not any(each in page for each in ("http", "src=", "href="))
+    assert not any(each in page for each in ("://", "src=", "href="))
 
 
 def test_a_report_on_ten_thousand_labels_folds_searches_and_shows_markup_as_text(browser, trained, tmp_path):

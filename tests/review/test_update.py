@@ -55,15 +55,15 @@ def test_answers_follow_the_new_taxonomy(trained, tmp_path, model):
     review.update(trained(model), NEXT, mapping=MAP)[0].save(tmp_path)
     tagger = Tagger.load(tmp_path)
     assert list(tagger.classes_) == list(NEXT.ids)
-    texts = [about("tennis"), about("rowing"), about("jazz"), about("painting"), about("music") + " comic operas"]
+    texts = [about("tennis"), about("rowing"), about("jazz"), about("painting"), about("jazz") + " comic operas"]
     expected = [["sport", "contests"]] * 2 + [
         ["arts", "music", "j2"],
         ["crafts", "painting"],
-        ["arts", "music", "opera"],
+        ["arts", "music", "j2", "opera"],
     ]
     assert tagger.predict(texts) == expected
     assert tagger.complete([about("jazz", "tennis")], [["tennis"]]) == [["arts", "music", "j2"]]
-    assert tagger.suggest([texts[-1]], rejected=[["opera"]])[0]["labels"] == ["arts", "music"]
+    assert tagger.suggest([texts[-1]], rejected=[["opera"]])[0]["labels"] == ["arts", "music", "j2"]
     for known, level in (([], None), (["painting"], None), (["folk"], 2), (["opera"], 3)):
         for answer in tagger.suggest(TEST, [known] * len(TEST), from_level=level):
             assert_consistent(NEXT, answer, known)

@@ -17,7 +17,7 @@ class HybridConfig(GraphConfig):
     Attributes:
         bigrams: How many of the commonest word pairs the lexical expert reads.
         bigram_weight: Their weight beside the words.
-        cost: The C of the lexical expert's squared hinge loss.
+        cost: The C of the lexical expert's squared hinge loss. None chooses it on held-out training documents.
         prune: Smaller lexical weights are dropped.
         names: Use the words of labels' names and aliases.
         lexical_share: The lexical expert's share in the walk that finds the candidates.
@@ -34,7 +34,7 @@ class HybridConfig(GraphConfig):
 
     bigrams: NonNegativeInt = 300_000
     bigram_weight: NonNegativeFloat = 0.6
-    cost: PositiveFloat = 0.5
+    cost: PositiveFloat | None = None
     prune: PositiveFloat = 0.05
     names: bool = True
     lexical_share: Share = 0.5
@@ -42,7 +42,7 @@ class HybridConfig(GraphConfig):
     embedded_words: PositiveInt = 50_000
     graph: bool = False
     word_dropout: Rate = 0.7
-    dropout: Rate = 0.3
+    dropout: Rate = 0.25
     encoder: str | Path | None = None
     finetune: bool = False
     encoder_rate: PositiveFloat = 3e-5

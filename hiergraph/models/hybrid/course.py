@@ -72,8 +72,8 @@ class HybridCourse(Course):
         self.features, self.truth = reading.words, routes.widen(examples.labels)
         named = words.tfidf.transform(words.vocabulary.encode(taxonomy.names)) * np.float32(_NAME_WEIGHT * config.names)
         named.resize(routes.root, named.shape[1])
-        problem = LexicalProblem(reading, self.truth, examples.limits, routes, named, config.cost, config.prune)
-        arrays |= _prefixed("lexical", problem.solve())
+        problem = LexicalProblem(reading, self.truth, examples.limits, routes, named, config.prune)
+        arrays |= _prefixed("lexical", problem.solve(config.cost))
         start = torch.cat([vectors, _OUTPUT_LENGTH * label_centroids(vectors, self.features, self.truth)])
         graph = None
         if config.graph:

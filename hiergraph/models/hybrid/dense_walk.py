@@ -9,7 +9,7 @@ from torch.nn import functional
 from hiergraph.layers.hierarchy import Hierarchy
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.models.candidates import IMPOSSIBLE, dense, edges_of
-from hiergraph.models.hybrid.lexical import WEIGHT_UNIT
+from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.hybrid.reader import Arrays
 from hiergraph.models.hybrid.routes import Routes
 from hiergraph.models.hybrid.walk import MARGIN_SCALE

@@ -9,11 +9,13 @@ from torch import Tensor
 
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.models.hybrid.routes import Routes
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel
 
 _TAG_SHARE, _COMPLETE_SHARE = 0.4, 0.3
 # Of the completions, those that know only broad labels.
 _BROAD_SHARE = 0.1
+# The rows of the scratch array. The first four hold the last document for which a node was so.
+_TRUE, _KNOWN, _INNER, _MET, _QUEUE = range(5)
 
 
 class Drill(NamedTuple):
@@ -35,64 +37,77 @@ def known_bag(known: sp.csr_matrix) -> sp.csr_matrix:
 
 
 def draw_drill(truth: sp.csr_matrix, limits: np.ndarray, routes: Routes, device: torch.device) -> Drill:
-    graphs = [(each.indptr, each.indices) for each in (truth, routes.parents, routes.children)]
-    noise = torch.rand(len(limits), 3).numpy(), torch.rand(truth.nnz).numpy()
-    tasks, marks, *steps = _draw(*graphs, routes.levels, limits, *noise)
-    known_nodes, columns = np.unique(truth.indices[marks], return_inverse=True)
-    offsets = np.concatenate([[0], np.cumsum(marks)])[truth.indptr]
-    bag = known_bag(sp.csr_matrix((marks[marks], columns, offsets), (len(limits), len(known_nodes))))
-    first, second, *rest = (torch.from_numpy(part).to(device) for part in (tasks, known_nodes.astype(np.int64), *steps))
+    count, rows = len(limits), np.repeat(np.arange(len(limits)), np.diff(truth.indptr))
+    shuffled = truth.indices[np.argsort(rows + torch.rand(truth.nnz, dtype=torch.double).numpy())]
+    fan_out = np.diff(routes.children.indptr)
+    tasks, marks = np.zeros(count, np.int64), np.zeros(truth.nnz, bool)
+    stamps, steps = (
+        np.zeros((5, len(routes)), np.int32),
+        np.empty((3, count * fan_out[-1] + fan_out[shuffled].sum()), np.int64),
+    )
+    graphs = [(truth.indptr, shuffled), *((each.indptr, each.indices) for each in (routes.parents, routes.children))]
+    used = _draw(*graphs, routes.levels, limits, torch.rand(count, 3).numpy(), stamps, tasks, marks, steps)
+    (step_rows, step_nodes, answers), judged = steps[:, :used], stamps[_MET] > 0
+    places = step_rows * judged.sum() + (np.cumsum(judged) - 1)[step_nodes]
+    known_nodes, columns = np.unique(shuffled[marks].astype(np.int64), return_inverse=True)
+    bag = known_bag(sp.csr_matrix((marks[marks], (rows[marks], columns)), (count, len(known_nodes))))
+    parts = (tasks, known_nodes, np.flatnonzero(judged), places, answers.astype(np.float32))
+    first, second, *rest = (torch.from_numpy(part).to(device) for part in parts)
     return Drill(first, second, SparseRows.from_scipy(bag, device), *rest)
 
 
-@kernel
+@inner_kernel
 def _draw(
-    truth: tuple,
-    parents: tuple,
-    children: tuple,
-    levels: np.ndarray,
-    limits: np.ndarray,
-    dice: np.ndarray,
-    noise: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    size, count = len(levels), len(limits)
-    tasks, marks = np.zeros(count, np.int64), np.zeros(len(noise), np.bool_)
-    true_in, known_in, inner_in, met_in = np.zeros((4, size), np.int32)
-    room = count * (children[0][-1] - children[0][-2]) + (children[0][truth[1] + 1] - children[0][truth[1]]).sum()
-    rows, steps, answers, used = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.float32), 0
-    for row in range(count):
+    truth: tuple, parents: tuple, children: tuple, levels: np.ndarray, limits: np.ndarray, dice: np.ndarray,
+    stamps: np.ndarray, tasks: np.ndarray, marks: np.ndarray, steps: np.ndarray,
+) -> int:  # fmt: skip
+    """Fills in `tasks`, the `marks` of known nodes, and each step's row, node and answer. Gives the steps' number."""
+    used = 0
+    for row in range(len(limits)):
         stamp, start = row + 1, truth[0][row]
         own = truth[1][start : truth[0][row + 1]]
-        for node in own:
-            true_in[node] = stamp
-            for edge in range(parents[0][node], parents[0][node + 1]):
-                inner_in[parents[1][edge]] = stamp
-        ends = own[np.argsort(noise[start : start + len(own)])]
-        ends, deepest = ends[inner_in[ends] != stamp], min(levels[own].max(), limits[row])
-        completes = _TAG_SHARE <= dice[row, 0] < _TAG_SHARE + _COMPLETE_SHARE
-        given, from_level = [np.int64(0) for _ in range(0)], 1
-        if completes and dice[row, 1] >= _BROAD_SHARE:
-            given = [
-                np.int64(node) for node in ends[: min(int((0.25 + dice[row, 2] / 2) * (len(ends) + 1)), len(ends) - 1)]
-            ]
-        elif dice[row, 0] >= _TAG_SHARE and deepest > 1:
-            level = 2 + int(dice[row, 2] ** 2 * (deepest - 1))  # users start near the top more often
-            given, from_level = [np.int64(node) for node in own if levels[node] < level], 1 if completes else level
-        tasks[row] = from_level if len(given) else 0
-        while given:
-            node = given.pop()
-            if known_in[node] != stamp:
-                known_in[node] = stamp
-                for edge in range(parents[0][node], parents[0][node + 1]):
-                    given.append(np.int64(parents[1][edge]))
+        tasks[row] = _draw_known(own, parents, levels, limits[row], dice[row], stamps, stamp)
         for at in range(len(own) + 1):
-            node = own[at] if at < len(own) else size - 1
+            node = own[at] if at < len(own) else len(levels) - 1
             if at < len(own):
-                marks[start + at] = known_in[node] == stamp
+                marks[start + at] = stamps[_KNOWN, node] == stamp
             for child in children[1][children[0][node] : children[0][node + 1]]:
-                counts = levels[child] >= from_level and (levels[child] <= limits[row] or true_in[child] == stamp)
-                if counts and known_in[child] != stamp and met_in[child] != stamp:
-                    met_in[child], rows[used], steps[used], answers[used] = stamp, row, child, true_in[child] == stamp
+                true = stamps[_TRUE, child] == stamp
+                counts = levels[child] >= tasks[row] and (levels[child] <= limits[row] or true)
+                if counts and stamps[_KNOWN, child] != stamp and stamps[_MET, child] != stamp:
+                    stamps[_MET, child], steps[0, used], steps[1, used], steps[2, used] = stamp, row, child, true
                     used += 1
-    nodes, column = np.flatnonzero(met_in), np.cumsum(met_in > 0) - 1
-    return tasks, marks, nodes, rows[:used] * len(nodes) + column[steps[:used]], answers[:used]
+    return used
+
+
+@inner_kernel
+def _draw_known(
+    own: np.ndarray, parents: tuple, levels: np.ndarray, limit: int, dice: np.ndarray, stamps: np.ndarray, stamp: int
+) -> int:
+    """Stamps one document's true nodes, which come shuffled, and its known ones. Gives its task."""
+    deepest = ends = 0
+    for node in own:
+        stamps[_TRUE, node], deepest = stamp, min(max(deepest, levels[node]), limit)
+        for edge in range(parents[0][node], parents[0][node + 1]):
+            stamps[_INNER, parents[1][edge]] = stamp
+    for node in own:
+        ends += stamps[_INNER, node] != stamp
+    if dice[0] < _TAG_SHARE:
+        return 0
+    completes = dice[0] < _TAG_SHARE + _COMPLETE_SHARE
+    by_ends = completes and dice[1] >= _BROAD_SHARE
+    wanted = min(int((0.25 + dice[2] / 2) * (ends + 1)), ends - 1) if by_ends else 0
+    level = 2 + int(dice[2] ** 2 * (deepest - 1)) if deepest > 1 and not by_ends else 1  # users mostly start high up
+    queue, count = stamps[_QUEUE], 0
+    for node in own:
+        if levels[node] < level or (count < wanted and stamps[_INNER, node] != stamp):
+            stamps[_KNOWN, node], queue[count] = stamp, node
+            count += 1
+    task = 0 if not count else 1 if completes else level
+    while count:
+        count -= 1
+        for parent in parents[1][parents[0][queue[count]] : parents[0][queue[count] + 1]]:
+            if stamps[_KNOWN, parent] != stamp:
+                stamps[_KNOWN, parent], queue[count] = stamp, parent
+                count += 1
+    return task

@@ -1,6 +1,6 @@
 """The lexical expert: one sparse linear model for each node, trained on the documents of the node's parents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -9,15 +9,15 @@ import scipy.sparse as sp
 from hiergraph import processes
 from hiergraph.models.hybrid.reader import Arrays, Reading
 from hiergraph.models.hybrid.routes import Routes
-from hiergraph.native import kernel, threaded
+from hiergraph.models.hybrid.svm import MENTION_SCALE, WEIGHT_UNIT, row_squares, solve_nodes
+from hiergraph.native import threaded
 
-# Weights are stored as whole multiples of this.
-WEIGHT_UNIT = 1 / 1024
 _SHARES = 64
-_TOLERANCE, _MOST_PASSES = 0.1, 30
-_MENTION_SCALE = 0.5
-# Where the bias and the weights of a node's own mention and of one under it start, and what they shrink towards.
-_PRIOR = (-0.5, 0.5, 0.3)
+_STARTING_BIAS = -0.5
+_SAMPLED_DOCUMENTS = 3000
+_COSTS = (0.5, 1.0, 2.0)
+# The cost is chosen on a sample of nodes, with this share of the work. The first cost stands without enough evidence.
+_MOST_TRIED, _TRIED_SHARE, _FEWEST_HELD = 200, 0.1, 50
 
 
 @dataclass
@@ -29,142 +29,71 @@ class LexicalProblem:
     limits: np.ndarray
     routes: Routes
     names: sp.csr_matrix
-    cost: float
     prune: float
 
-    def solve(self) -> Arrays:
+    def __post_init__(self) -> None:
+        self.carriers = sp.hstack([self.truth != 0, np.ones((len(self.limits), 1), bool)], "csr").tocsc()
+        self.work = self.routes.parents @ np.diff(self.carriers.indptr) + 1
+
+    def solve(self, cost: float | None) -> Arrays:
         """Each node's terms and weights in compressed rows, and its `gains`: a bias and two weights for mentions."""
+        weights, gains = self._solve(np.arange(self.routes.root), cost or processes.from_first(self.best_cost()))
+        return {"offsets": weights.indptr, "terms": weights.indices, "weights": weights.data, "gains": gains}
+
+    def best_cost(self) -> float:
+        """By the loss on held-out training documents. Formulaic texts want a high cost, and noisy labels a low one."""
+        generator = np.random.default_rng(0)
+        held = generator.random(len(self.limits)) < min(0.15, _SAMPLED_DOCUMENTS / len(self.limits))
+        nodes = generator.permutation(np.flatnonzero(self.truth.getnnz(0) > 2))[:_MOST_TRIED]
+        nodes = np.sort(nodes[np.cumsum(self.work[nodes]) <= _TRIED_SHARE * self.work.sum()])
+        true = self.carriers[held].tocsr()
+        answers = true[:, nodes].toarray()
+        judged = (true @ self.routes.children[:, nodes]).toarray() & (
+            self.routes.levels[nodes] <= self.limits[held, None]
+        )
+        if answers.sum() < _FEWEST_HELD:
+            return _COSTS[0]
+        rest = replace(self, truth=sp.csr_matrix(self.truth.multiply(~held[:, None])), limits=self.limits * ~held)
+        mentions = self.reading.mentions[held]
+
+        def loss(cost: float) -> float:
+            weights, gains = rest._solve(nodes, cost)
+            margins = (self.reading.terms[held] @ weights.T).toarray() * WEIGHT_UNIT + gains[:, 0]
+            margins += sum(mentions[:, 2 * nodes + kind].toarray() * gains[:, 1 + kind] for kind in range(2))
+            return np.square(np.maximum(1 - np.where(answers, margins, -margins), 0))[judged].sum()
+
+        # Among near equals the lowest cost gives the fewest weights.
+        losses = np.array([loss(cost) for cost in _COSTS])
+        return _COSTS[np.argmax(losses <= 1.015 * losses.min())]
+
+    def _solve(self, nodes: np.ndarray, cost: float) -> tuple[sp.csr_matrix, np.ndarray]:
+        """`nodes` must rise."""
         terms, routes = self.reading.terms, self.routes
-        carriers = sp.hstack([self.truth, np.ones((len(self.limits), 1), bool)], "csr").tocsc()
         matrices = [
             (each.indptr, each.indices, each.data) for each in (terms, self.reading.mentions.tocsc(), self.names)
         ]
-        graphs = [(each.indptr, each.indices) for each in (carriers, routes.parents)]
-        squares = _squares(terms.indptr, terms.data)
+        graphs = [(each.indptr, each.indices) for each in (self.carriers, routes.parents)]
+        facts = (row_squares(terms.indptr, terms.data), self.limits, routes.levels, self._prior(), terms.shape[1])
 
-        def solve_share(nodes: np.ndarray) -> tuple[np.ndarray, ...]:
-            settings = (terms.shape[1], self.cost, self.prune)
-            return nodes, *_solve(nodes, *matrices, *graphs, squares, self.limits, routes.levels, *settings)
+        def solve_share(some: np.ndarray) -> tuple[np.ndarray, ...]:
+            return some, *solve_nodes(some, *matrices, *graphs, *facts, cost, self.prune)
 
         # Siblings stay together, because they read the same documents.
-        order = np.argsort(routes.homes[:-1], kind="stable")
-        work = np.cumsum((routes.parents @ np.diff(carriers.indptr) + 1)[order])
+        order = nodes[np.argsort(routes.homes[nodes], kind="stable")]
+        work = np.cumsum(self.work[order])
         shares = np.split(order, np.searchsorted(work, np.arange(1, _SHARES) * work[-1] / _SHARES))
         solved = processes.from_all(threaded(solve_share, shares[processes.rank() :: processes.count()]))
-        nodes, counts, indices, weights, gains = map(np.concatenate, zip(*chain.from_iterable(solved), strict=True))
-        back = np.argsort(nodes)
-        matrix = sp.csr_matrix((weights, indices, np.cumsum([0, *counts])), (len(nodes), terms.shape[1]))[back]
-        return {"offsets": matrix.indptr, "terms": matrix.indices, "weights": matrix.data, "gains": gains[back]}
+        done, counts, indices, weights, gains = map(np.concatenate, zip(*chain.from_iterable(solved), strict=True))
+        matrix, back = (
+            sp.csr_matrix((weights, indices, np.cumsum([0, *counts])), (len(done), terms.shape[1])),
+            np.argsort(done),
+        )
+        return matrix[back], gains[back]
 
-
-@kernel
-def _squares(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
-    squares = np.zeros(len(offsets) - 1, np.float32)
-    for row in range(len(squares)):
-        for at in range(offsets[row], offsets[row + 1]):
-            squares[row] += values[at] * values[at]
-    return squares
-
-
-@kernel
-def _solve(
-    nodes: np.ndarray, terms: tuple, mentions: tuple, names: tuple, carriers: tuple, parents: tuple,
-    squares: np.ndarray, limits: np.ndarray, levels: np.ndarray, width: int, cost: float, prune: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    weights, place = np.zeros(width, np.float32), np.full(len(limits), -1, np.int32)
-    counts, gains = np.zeros(len(nodes), np.int64), np.empty((len(nodes), 3), np.float32)
-    kept_terms, kept_weights, kept = np.empty(width, np.int32), np.empty(width, np.int16), 0
-    pool = np.empty(len(limits), np.int32)
-    for number, node in enumerate(nodes):
-        # The true documents come first. Any parent will do for the others: all of them would leave too few in a DAG.
-        size = 0
-        for source in np.append(np.int64(node), parents[1][parents[0][node] : parents[0][node + 1]]):
-            for row in carriers[1][carriers[0][source] : carriers[0][source + 1]]:
-                if place[row] < 0 and (source == node or levels[node] <= limits[row]):
-                    pool[size], place[row] = row, size
-                    size += 1
-        private = np.zeros((size, 3), np.float32)
-        private[:, 0] = 1
-        for kind in range(2):
-            for at in range(mentions[0][2 * node + kind], mentions[0][2 * node + kind + 1]):
-                if place[mentions[1][at]] >= 0:
-                    private[place[mentions[1][at]], 1 + kind] = _MENTION_SCALE * mentions[2][at]
-        rows, own = pool[:size], slice(names[0][node], names[0][node + 1])
-        place[rows] = -1
-        weights[names[1][own]], gains[number] = names[2][own], _PRIOR
-        true = carriers[0][node + 1] - carriers[0][node]
-        moved = _descend(rows, true, terms, squares, private, weights, gains[number], cost, node)
-        gains[number, 1:] *= _MENTION_SCALE
-        if kept + width > len(kept_terms):
-            kept_terms, kept_weights = (
-                np.concatenate((kept_terms, kept_terms)),
-                np.concatenate((kept_weights, kept_weights)),
-            )
-        start = kept
-        kept = _harvest(names[1][own], weights, prune, kept_terms, kept_weights, kept)
-        if moved.sum() * len(terms[1]) > width * len(limits):
-            kept = _harvest(np.arange(width, dtype=np.int32), weights, prune, kept_terms, kept_weights, kept)
-        else:
-            for row in rows[moved]:
-                kept = _harvest(
-                    terms[1][terms[0][row] : terms[0][row + 1]], weights, prune, kept_terms, kept_weights, kept
-                )
-        counts[number] = kept - start
-    return counts, kept_terms[:kept].copy(), kept_weights[:kept].copy(), gains
-
-
-@kernel
-def _harvest(
-    places: np.ndarray, weights: np.ndarray, prune: float, terms: np.ndarray, kept: np.ndarray, count: int
-) -> int:
-    """Append the large weights at these places, and clear them all."""
-    for term in places:
-        if abs(weights[term]) >= prune:
-            terms[count], kept[count] = term, round(min(max(weights[term], -31.0), 31.0) / WEIGHT_UNIT)
-            count += 1
-        weights[term] = 0
-    return count
-
-
-@kernel
-def _descend(
-    rows: np.ndarray, true: int, terms: tuple, squares: np.ndarray, private: np.ndarray,
-    weights: np.ndarray, gains: np.ndarray, cost: float, seed: int,
-) -> np.ndarray:  # fmt: skip
-    """Dual coordinate descent on the squared hinge loss (Hsieh et al., 2008). Marks the rows that moved the weights."""
-    offsets, indices, values = terms
-    duals, moved = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.bool_)
-    order, active, ridge = np.arange(len(rows)), len(rows), 0.5 / cost
-    state, ceiling = np.uint64(seed), np.inf
-    for _ in range(_MOST_PASSES):
-        for at in range(active - 1, 0, -1):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            other = np.int64((state >> np.uint64(32)) * np.uint64(at + 1) >> np.uint64(32))
-            order[at], order[other] = order[other], order[at]
-        highest, lowest, whole, staying = 0.0, 0.0, active == len(rows), 0
-        for turn in range(active):
-            i = order[turn]
-            start, stop, sign = np.uint64(offsets[rows[i]]), np.uint64(offsets[rows[i] + 1]), 1 if i < true else -1
-            margin = gains[0] + gains[1] * private[i, 1] + gains[2] * private[i, 2]
-            for entry in range(start, stop):
-                margin += weights[np.uint32(indices[entry])] * values[entry]
-            slope = sign * margin - 1 + ridge * duals[i]
-            if duals[i] == 0 and slope > ceiling:  # well outside the margin: set aside until the last check
-                continue
-            order[staying], order[turn] = i, order[staying]
-            staying += 1
-            if duals[i] == 0 and slope >= 0:
-                continue
-            highest, lowest = max(highest, slope), min(lowest, slope)
-            change = max(-duals[i], -slope / (squares[rows[i]] + 1 + private[i, 1] ** 2 + private[i, 2] ** 2 + ridge))
-            duals[i], moved[i], step = max(duals[i] + change, 0), True, np.float32(change * sign)
-            for kind in range(3):
-                gains[kind] += step * private[i, kind]
-            for entry in range(start, stop):
-                weights[np.uint32(indices[entry])] += step * values[entry]
-        active, ceiling = staying, 0.25 * highest
-        if highest - lowest <= _TOLERANCE:
-            if whole:
-                break
-            active = len(rows)
-    return moved
+    def _prior(self) -> np.ndarray:
+        """What every node's `gains` start from and shrink towards, by how often this corpus's mentions are right."""
+        rows = slice(None, None, len(self.limits) // _SAMPLED_DOCUMENTS + 1)
+        true = self.carriers[rows].tocsr()
+        own = self.reading.mentions[rows][:, ::2].multiply(true @ self.routes.children)
+        trust = min((own.multiply(true).sum() + 3) / (own.power(2).sum() + 10), 1)
+        return np.array([_STARTING_BIAS, 0.8 * trust / MENTION_SCALE, 0.5 * trust / MENTION_SCALE], np.float32)

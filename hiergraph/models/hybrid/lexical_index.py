@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hiergraph.models.hybrid.lexical import WEIGHT_UNIT
+from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.hybrid.routes import Routes
 from hiergraph.native import inner_kernel, kernel, prefetch
 
@@ -107,7 +107,7 @@ def _build(
             if counts[term]:
                 table[_slot(table, np.uint64(0), np.uint64(size - 1), term), 0] = term
         for slot in range(size):  # from here on `counts` holds where each term's next entry goes
-            term, table[slot, 1] = table[slot, 0], used
+            term, table[slot, 1] = int(table[slot, 0]), used
             if term >= 0:
                 counts[term], used = used, used + counts[term]
         for place, node in enumerate(nodes):

@@ -61,13 +61,16 @@ def walk(
     """The parts of `Evidence`. `given` has the compressed rows of the known, the rejected and the probed nodes."""
     size, count = len(ground.levels), len(hidden)
     scratch = _Scratch(
-        np.zeros((size, 4), np.int32),
-        np.zeros(len(index.tables), np.int32),
-        *(np.zeros(shape, np.float32) for shape in (2 * size, (size, 3), (size, 2), size)),
-        np.empty((np.diff(terms[0]).max(), 2), np.uint32),
-        np.empty(size, np.float32),
-        np.empty(size, np.int32),
-        np.empty(size, np.int32),
+        stamps=np.zeros((size, 4), np.int32),
+        scored_for=np.zeros(len(index.tables), np.int32),
+        mentioned=np.zeros(2 * size, np.float32),
+        scores=np.empty((size, 3), np.float32),
+        steps=np.empty((size, 2), np.float32),
+        margins=np.empty(size, np.float32),
+        hits=np.empty((np.diff(terms[0]).max(), 2), np.uint32),
+        heap_scores=np.empty(size, np.float32),
+        heap_nodes=np.empty(size, np.int32),
+        found=np.empty(size, np.int32),
     )
     # Pages that are never written cost nothing.
     room = count * min(bounds.most, ground.labels) + int(given[2][0][-1] - given[2][0][0])
@@ -178,12 +181,12 @@ def _judge(ground: Ground, index: LexicalIndex, text: tuple, scratch: _Scratch, 
 
 
 @inner_kernel
-def _stepped(ground: Ground, scores: np.ndarray, node: int, track: int, logit: float) -> float:
+def _stepped(ground: Ground, scores: np.ndarray, node: int, track: int, logit: np.float32) -> np.float32:
     """A step was learned where any parent holds, so it starts from the best parent. It stays under the worst."""
     best, worst = np.float32(-np.inf), np.float32(0)
     for edge in range(ground.parent_offsets[node], ground.parent_offsets[node + 1]):
         best, worst = max(best, scores[ground.parents[edge], track]), min(worst, scores[ground.parents[edge], track])
-    return min(best + min(logit, np.float32(0)) - math.log(np.float32(1) + math.exp(-abs(logit))), worst)
+    return np.minimum(best + np.minimum(logit, np.float32(0)) - np.log(np.float32(1) + np.exp(-abs(logit))), worst)
 
 
 @inner_kernel

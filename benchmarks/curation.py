@@ -1,0 +1,93 @@
+"""How well `audit`, `--min-precision` and `update` do their jobs."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from measure import print_table
+
+from hiergraph import Corpus, Tagger, Taxonomy, datasets, metrics, review
+
+
+def audit(data: datasets.Dataset, tagger: Tagger) -> dict[str, Any]:
+    """Swap one label for a random one in 5% of the training documents."""
+    corpus, swaps = replace(data.train, labels=[list(each) for each in data.train.labels]), set()
+    for row in random.permutation(len(corpus))[: len(corpus) // 20]:
+        own, wrong = data.taxonomy.close(corpus.labels[row]), str(random.choice(data.taxonomy.ids))
+        while wrong in own:
+            wrong = str(random.choice(data.taxonomy.ids))
+        corpus.labels[row][random.integers(len(corpus.labels[row]))] = wrong
+        swaps.add((corpus.ids[row], wrong))
+    doubtful = [(each["id"], each["label"]) for each in review.audit(tagger, corpus) if each["kind"] == "doubtful"]
+    found = len(swaps.intersection(doubtful[: len(swaps)]))
+    return {"swaps": len(swaps), "doubtful rows": len(doubtful), "swaps among as many first rows": found / len(swaps)}
+
+
+def precision(data: datasets.Dataset, tagger: Tagger) -> dict[str, Any]:
+    chosen = [answer["labels"] for answer in tagger.suggest(data.test, min_precision=0.9)]
+    figures = metrics.f1_scores(data.taxonomy.encode(data.test.labels), data.taxonomy.encode(chosen, close=False))
+    promised = review.precision_promise(tagger, 0.9).recall
+    return {"precision": figures["micro_precision"], "recall": figures["micro_recall"], "promised recall": promised}
+
+
+def update(data: datasets.Dataset, whole: Tagger) -> dict[str, Any]:
+    """Hide a tenth of the leaves in training, where their documents stop at the parent, and add them afterwards."""
+    taxonomy = data.taxonomy
+    leaves = np.flatnonzero((taxonomy.children.getnnz(1) == 0) & (taxonomy.levels > 1))
+    hidden = {taxonomy.ids[column] for column in random.choice(leaves, len(leaves) // 10, replace=False)}
+    smaller, others = (
+        Taxonomy(label for label in taxonomy if label.id not in hidden),
+        [id not in hidden for id in taxonomy.ids],
+    )
+
+    def without(corpus: Corpus) -> Corpus:
+        return replace(
+            corpus, labels=[[id for id in taxonomy.close(each) if id not in hidden] for each in corpus.labels]
+        )
+
+    def f1_of_others(tagger: Tagger) -> float:
+        truth, chosen = taxonomy.encode(data.test.labels), taxonomy.encode(tagger.predict(data.test))
+        return metrics.f1_scores(truth[:, others], chosen[:, others])["micro_f1"]
+
+    before = Tagger(smaller).fit(without(data.train), validation=without(data.validation))
+    after, firsts = review.update(before, taxonomy)[0], []
+    for labels, answer in zip(data.test.labels, after.suggest(data.test, top_k=len(taxonomy)), strict=True):
+        for id in hidden.intersection(labels):
+            family = [label.id for label in taxonomy if label.parents == taxonomy[id].parents]
+            firsts.append((max(family, key=answer["scores"].__getitem__) == id, 1 / len(family)))
+    first, chance = np.mean(firsts, 0).tolist()
+    others_f1 = dict(
+        zip(
+            ("others before", "others after", "others, none hidden"),
+            map(f1_of_others, (before, after, whole)),
+            strict=True,
+        )
+    )
+    return {
+        "hidden": len(hidden),
+        "cases": len(firsts),
+        "first among siblings": first,
+        "by chance": chance,
+        **others_f1,
+    }
+
+
+def row(folder: Path) -> dict[str, Any]:
+    data = datasets.read_folder(folder)
+    if args.models:
+        tagger = Tagger.load(args.models / f"{folder.name}-hybrid")
+    else:
+        tagger = Tagger(data.taxonomy).fit(data.train, validation=data.validation)
+    return {"corpus": f"`{folder.name}`", **JOBS[args.job](data, tagger)}
+
+
+JOBS = {job.__name__: job for job in (audit, precision, update)}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("job", choices=JOBS)
+parser.add_argument("corpora", nargs="+", type=Path)
+parser.add_argument("--models", type=Path, help="the folder that compare.py --keep wrote")
+args = parser.parse_args()
+random = np.random.default_rng(0)
+print_table(map(row, args.corpora))

@@ -1,0 +1,123 @@
+"""The default model at scale, on generated corpora. Commands run as a user runs them, each in its own process."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from measure import median_seconds, print_table, timed
+from synthetic import Generator
+
+DOCUMENTS = 38_000
+Rows = Iterator[tuple[str, str]]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: int
+    messages: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, {self.megabytes:,} MB"
+
+
+def run(*arguments: object) -> Cost:
+    # A child's peak counts what it inherits, so a small process starts the command and reports.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    )
+    command = [sys.executable, "-c", launcher, sys.executable, "-m", "hiergraph", *map(str, arguments)]
+    done, seconds = timed(lambda: subprocess.run(command, capture_output=True, text=True))
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Cost(seconds, int(done.stdout.split()[-1]), done.stderr)
+
+
+@cache
+def trained(labels: int, fan_out: int, documents: int, giants: int = 0) -> tuple[Path, Generator, Cost]:
+    generator, folder = Generator(labels, fan_out), Path(tempfile.mkdtemp(dir=scratch))
+    generator.taxonomy.write(folder / "taxonomy.tsv")
+    with generator.write(folder / "train.jsonl", documents, 1).open("a") as file:
+        for row in generator.rows(giants, 4):
+            file.write(json.dumps(row | {"text": (f"{row['text']} " * 100_000)[:10_000_000]}) + "\n")
+    files = [folder / "train.jsonl", "--val", generator.write(folder / "val.jsonl", 2000, 2)]
+    return (
+        folder / "model",
+        generator,
+        run("train", *files, "--taxonomy", folder / "taxonomy.tsv", "--out", folder / "model"),
+    )
+
+
+def documents() -> Rows:
+    small, large = (trained(61, 8, count)[2] for count in (DOCUMENTS, 10 * DOCUMENTS))
+    yield f"training on {DOCUMENTS:,} documents, 61 labels", str(small)
+    yield f"training on {10 * DOCUMENTS:,}", f"{large}: {large.seconds / small.seconds:.1f} times as long"
+
+
+def labels() -> Rows:
+    from hiergraph import Tagger
+
+    for shape in ("deep", "flat"):
+        jobs, notes = {}, {}
+        for size in (2000, 100_000):
+            model, generator, cost = trained(size, 7 if shape == "deep" else size, DOCUMENTS)
+            tagger, rows = Tagger.load(model), list(generator.rows(5000, 3))
+            texts = [row["text"] for row in rows]
+            jobs[f"{size:,}"] = partial(tagger.predict, texts)
+            notes[f"{size:,}"] = (
+                f"micro-F1 {tagger.score(texts, [row['labels'] for row in rows]):.2f}; trained in {cost}"
+            )
+        for size, seconds in median_seconds(jobs).items():
+            yield f"tagging with {size} labels, {shape}", f"{5000 / seconds:,.0f} documents a second; {notes[size]}"
+
+
+def giants() -> Rows:
+    cost = trained(61, 8, 5000, giants=5)[2]
+    yield (
+        "training on 5,000 documents and five of 10 MB",
+        f"{cost}; {next(line for line in cost.messages.splitlines() if 'cut' in line)}",
+    )
+
+
+def stream() -> Rows:
+    model, generator, _ = trained(61, 8, DOCUMENTS)
+    block = generator.write(scratch / "in.jsonl", 10_000, 3).read_text()
+    for repeats in (1, 100):
+        with (scratch / "in.jsonl").open("w") as file:
+            file.writelines([block] * repeats)
+        yield (
+            f"`predict` on {10_000 * repeats:,} documents",
+            str(run("predict", model, scratch / "in.jsonl", "--out", os.devnull)),
+        )
+
+
+def latency() -> Rows:
+    from hiergraph import Tagger
+
+    model, generator, _ = trained(61, 8, DOCUMENTS)
+    tagger, texts = Tagger.load(model), iter([row["text"] for row in generator.rows(1001, 3)])
+    yield (
+        "one text, model loaded",
+        f"{1000 * median_seconds({'': lambda: tagger.predict([next(texts)])}, 1000)['']:.1f} ms",
+    )
+    command = partial(subprocess.run, [sys.executable, "-m", "hiergraph", "--help"], capture_output=True, check=True)
+    yield "`hiergraph --help`", f"{median_seconds({'': command})['']:.2f} s"
+
+
+PARTS = {part.__name__: part for part in (documents, labels, giants, stream, latency)}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
+args = parser.parse_args()
+with tempfile.TemporaryDirectory() as name:
+    scratch = Path(name)
+    run(
+        "predict", trained(61, 8, 500)[0], Generator(61, 8).write(scratch / "few.jsonl", 5, 0), "--out", os.devnull
+    )  # compiles
+    print_table({"what": what, "result": result} for part in args.parts or PARTS for what, result in PARTS[part]())
