@@ -47,7 +47,7 @@ class Tagger(BaseEstimator):
 
     Attributes:
         classes_: The label ids, by level and then by id.
-        history_: Each epoch's `loss`, its `validation_f1` where there is validation data, and until saved its `seconds`.
+        history_: Each epoch's `loss`, its `validation_f1` if there is validation data, and until saved its `seconds`.
     """
 
     def __init__(

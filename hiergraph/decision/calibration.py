@@ -30,7 +30,8 @@ def fit_tilt(chances: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
     def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
         logits = (1 + change[0]) * own + change[1]
         errors, pull = expit(logits) - truth, change / _TILT_PRIOR
-        return (np.logaddexp(0, logits) - truth * logits).sum() + change @ pull / 2, [errors @ own, errors.sum()] + pull
+        gradient = np.array([errors @ own, errors.sum()]) + pull
+        return (np.logaddexp(0, logits) - truth * logits).sum() + change @ pull / 2, gradient
 
     slope, shift = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.5, 1), (-2, 2)]).x
     return 1 + float(slope), float(shift)

@@ -23,5 +23,6 @@ def current_labels(terms: Mapping[str, Label], retired: Mapping[str, Sequence[st
             yield replace(term, parents=parents, aliases=(*term.aliases, *inherited.get(id, ())))
     if outside:
         warn(
-            f"{source}: left out {counted(len(outside), 'parent')} that the file does not define, such as {min(outside)}"
+            f"{source}: left out {counted(len(outside), 'parent')} that the file does not define, "
+            f"such as {min(outside)}"
         )

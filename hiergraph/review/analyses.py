@@ -60,8 +60,8 @@ def nearest_recall(tagger: Tagger, corpus: Corpus, sizes: Sequence[int] = (20, 5
     documents = model.embed(examples.texts)
     documents, most = functional.normalize(documents - documents.mean(0)), min(max(sizes), len(examples))
     nearest = torch.cat([(part @ documents.T).topk(most).indices for part in model.labels.split(_LABELS_AT_ONCE)])
-    rows, columns = nearest.cpu().numpy(), np.arange(len(nearest))[:, None].repeat(most, 1)
-    true, given = (matrix[rows, columns].toarray() for matrix in (truth, chosen))
+    cells = nearest.flatten().tolist(), np.arange(len(nearest)).repeat(most)
+    true, given = (np.asarray(matrix[cells]).reshape(-1, most) for matrix in (truth, chosen))
     recalls = {size: float(ratio((true & given)[:, :size].sum(), true[:, :size].sum())) for size in sizes}
     return {**recalls, "all": f1_scores(truth, chosen)["micro_recall"]}  # type: ignore[dict-item]
 

@@ -138,9 +138,12 @@ def test_unknown_labels_can_be_skipped_and_counted(read):
 @pytest.mark.parametrize(
     ("name", "content", "options", "cause"),
     [
-        ("d.jsonl", '{"text": "a"}\n{"text": \n[1]\n{"id": 1}\n', {}, "3 problems:\n  line 2: not valid JSON.*\n  line 3.*\n  line 4: no column of text"),
-        ("d.jsonl", '{"text": "a", "labels": ["Sprot"]}', {}, "line 1: unknown label 'Sprot' .did you mean 'Sport'.*--skip-unknown"),
-        ("d.jsonl", '{"text": "a", "labels": ["other"]}', {"skip_unknown": True}, "fits 2 labels: Sport > Other .12. and Arts > Other"),
+        ("d.jsonl", '{"text": "a"}\n{"text": \n[1]\n{"id": 1}\n', {},
+         "3 problems:\n  line 2: not valid JSON.*\n  line 3.*\n  line 4: no column of text"),
+        ("d.jsonl", '{"text": "a", "labels": ["Sprot"]}', {},
+         "line 1: unknown label 'Sprot' .did you mean 'Sport'.*--skip-unknown"),
+        ("d.jsonl", '{"text": "a", "labels": ["other"]}', {"skip_unknown": True},
+         "fits 2 labels: Sport > Other .12. and Arts > Other"),
         ("d.jsonl", '{"text": "a", "labels": ["NA"], "rejected": ["007"]}', {}, "'007' is rejected"),
         ("d.jsonl", '{"text": "a", "complete_to_level": 0}', {}, "complete_to_level must be"),
         ("d.jsonl", "\n", {}, "no documents"),

@@ -97,7 +97,7 @@ def test_paths_with_leading_ids_and_paths_that_only_look_so(read):
         ("t.json", '{"Root": ["a", "b"], "a": ["c"], "b": ["c"]}'),
         (
             "t.json",
-            '{"version": 2, "labels": [{"id": "a", "children": [{"id": "c"}]}, {"id": "b", "children": [{"id": "c"}]}]}',
+            '{"year": 2, "labels": [{"id": "a", "children": [{"id": "c"}]}, {"id": "b", "children": [{"id": "c"}]}]}',
         ),
     ],
 )

@@ -9,9 +9,9 @@ from sklearn.svm import LinearSVC
 from hiergraph import Corpus, InputError, Tagger, Taxonomy, review
 from hiergraph.models.hybrid.drills import draw_drill
 from hiergraph.models.hybrid.lexical import LexicalProblem
-from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.hybrid.reader import Reading
 from hiergraph.models.hybrid.routes import MOST_CHILDREN, Routes
+from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.mentions import Mentions, name_tokens
 from hiergraph.models.protocol import Query
 from hiergraph.taxonomy import Label
@@ -42,6 +42,20 @@ def test_a_lexical_model_equals_liblinear_on_the_documents_of_any_parent():
     svm = LinearSVC(C=0.5).fit(terms[rows], labels[rows][:, acoustics].toarray().ravel())
     np.testing.assert_allclose(weights[acoustics], svm.coef_[0], atol=0.04)
     assert solved["gains"][acoustics, 0] == pytest.approx(svm.intercept_[0], abs=0.05)
+
+
+@pytest.mark.parametrize(("noisy", "cost"), [(False, 2.0), (True, 0.5)])
+def test_formulaic_texts_get_a_high_cost_and_noisy_labels_a_low_one(noisy, cost):
+    taxonomy, random = Taxonomy(Label(f"{number:02}") for number in range(40)), np.random.default_rng(0)
+    formulas = random.integers(300, size=3000)
+    terms = sp.csr_matrix((np.ones(3000, np.float32), formulas, np.arange(3001)))
+    labels = sp.csr_matrix(random.random((3000, 40)) < 0.3 if noisy else (random.random((300, 40)) < 0.3)[formulas])
+    routes = Routes.plan(taxonomy, np.zeros((40, 2)))
+    mentions, names = (sp.csr_matrix(shape, dtype=np.float32) for shape in ((3000, 2 * len(routes)), (40, 300)))
+    assert (
+        LexicalProblem(Reading(terms, terms, mentions), labels, np.ones(3000, int), routes, names, 0.01).best_cost()
+        == cost
+    )
 
 
 @pytest.mark.parametrize("from_level", [1, 2])

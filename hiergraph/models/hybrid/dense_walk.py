@@ -9,10 +9,10 @@ from torch.nn import functional
 from hiergraph.layers.hierarchy import Hierarchy
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.models.candidates import IMPOSSIBLE, dense, edges_of
-from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.hybrid.reader import Arrays
 from hiergraph.models.hybrid.routes import Routes
-from hiergraph.models.hybrid.walk import MARGIN_SCALE
+from hiergraph.models.hybrid.svm import WEIGHT_UNIT
+from hiergraph.models.hybrid.walk import MARGIN_SCALE, MENTIONED_FLOOR
 
 
 class DenseWalk:
@@ -48,6 +48,7 @@ class DenseWalk:
         own, under = dense(mentions, self.device).T[:-2].unflatten(0, (-1, 2)).unbind(1)
         margins = self.weights @ dense(terms, self.device).T
         lexical = MARGIN_SCALE * (margins + self.gains[:, :1] + self.gains[:, 1:2] * own + self.gains[:, 2:] * under)
+        neural = torch.where(own > 0, neural.clamp(min=MENTIONED_FLOOR), neural)
         held = dense(known, self.device).T
         blocked = functional.pad(dense(rejected, self.device), (0, self.routes.root - self.routes.labels)).T
         blocked = blocked | ((self.levels < from_level).unsqueeze(1) & ~held)

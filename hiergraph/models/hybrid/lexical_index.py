@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.models.hybrid.routes import Routes
+from hiergraph.models.hybrid.svm import WEIGHT_UNIT
 from hiergraph.native import inner_kernel, kernel, prefetch
 
 _BITS = 11

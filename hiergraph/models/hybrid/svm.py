@@ -22,7 +22,8 @@ def row_squares(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
 @kernel
 def solve_nodes(
     nodes: np.ndarray, terms: tuple, mentions: tuple, names: tuple, carriers: tuple, parents: tuple,
-    squares: np.ndarray, limits: np.ndarray, levels: np.ndarray, prior: np.ndarray, width: int, cost: float, prune: float,
+    squares: np.ndarray, limits: np.ndarray, levels: np.ndarray, prior: np.ndarray,
+    width: int, cost: float, prune: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     weights, place = np.zeros(width, np.float32), np.full(len(limits), -1, np.int32)
     counts, gains = np.zeros(len(nodes), np.int64), np.empty((len(nodes), 3), np.float32)

@@ -14,6 +14,8 @@ from hiergraph.native import inner_kernel
 FEATURES = 8
 # From a squared-hinge margin to a logit.
 MARGIN_SCALE = 3.5
+# The neural expert has only ever refused a label with no examples. It may not veto one that the text names.
+MENTIONED_FLOOR = -5.0
 # A node's stamps hold the number of the last document for which each was so. `_WAITING` counts unopened parents.
 _CLOSED, _PROBED, _MET, _WAITING = range(4)
 
@@ -176,6 +178,8 @@ def _judge(ground: Ground, index: LexicalIndex, text: tuple, scratch: _Scratch, 
         lexical += ground.gains[node, 1 + kind] * scratch.mentioned[2 * node + kind]
     for channel in range(len(hidden)):
         neural += hidden[channel] * ground.outputs[node, channel]
+    if scratch.mentioned[2 * node] > 0:
+        neural = max(neural, np.float32(MENTIONED_FLOOR))
     steps[node, 0], steps[node, 1] = MARGIN_SCALE * lexical, neural
     return neural + ground.lexical_share * (steps[node, 0] - neural)
 

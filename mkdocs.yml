@@ -1,0 +1,40 @@
+site_name: hiergraph
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/spreadsheet.md
+      - tutorials/catalogue.md
+      - tutorials/custom-model.md
+      - tutorials/papers.md
+  - Using it:
+      - commands.md
+      - formats.md
+      - curation.md
+      - datasets.md
+      - scaling.md
+  - Models:
+      - benchmarks.md
+      - hybrid.md
+      - hvhmc.md
+      - hector.md
+  - Reference:
+      - api.md
+      - architecture.md
+markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            members_order: source

@@ -1,0 +1,107 @@
+"""The README, the tutorials and the examples run as written, on a part of the built-in corpus."""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+
+import pandas as pd
+import pytest
+
+from hiergraph import Tagger, datasets
+from hiergraph.datasets import aapd
+from hiergraph.datasets.dataset import seeded_split
+from hiergraph.datasets.docstrings import read_docstrings
+from tests.toy import ROOT, toy_corpus
+
+
+@cache
+def few_docstrings():
+    data = read_docstrings(["networkx"])
+    return replace(data, train=data.train.subset(range(300)))
+
+
+@pytest.fixture
+def example(monkeypatch, capsys, tmp_path, server):
+    """Runs an example in an empty folder, where every download fails."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hiergraph.datasets.read_docstrings", few_docstrings)
+    monkeypatch.setattr("hiergraph.training.loop._MOST_EPOCHS", 4)
+    monkeypatch.setattr(aapd, "FILES", [replace(remote, url=server.url + remote.name) for remote in aapd.FILES])
+
+    def run(script, *arguments):
+        monkeypatch.setattr("sys.argv", [script, *map(str, arguments)])
+        runpy.run_path(str(ROOT / script))
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.filterwarnings("ignore::hiergraph.errors.InputWarning")
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/tutorials/{each.name}" for each in sorted(ROOT.glob("docs/tutorials/*")))]
+)
+def test_a_pages_code_runs(cli, example, page):
+    """Blocks marked `python` and `bash` run. Those marked `sh` need the user's own files or machine."""
+    blocks, names = re.findall(r"```(python|bash)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL), {}
+    assert blocks
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.replace("\\\n", "").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "python":
+                assert "F1" in example(*arguments)
+            else:
+                result = cli(*arguments)
+                assert (program, result.status) == ("hiergraph", 0), result.err
+
+
+def test_where_the_download_fails_the_example_says_so_and_quotes_no_paper(example):
+    printed = example("examples/hvhmc_aapd.py", "--epochs", 1)
+    assert "The download failed" in printed
+    assert "this run" in printed
+    assert "Table" not in printed
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "quoted"),
+    [
+        ("hvhmc_aapd.py", "aapd", r"Table 2: HVHMC +87.1 +74.8 +80.5"),
+        ("hector_completion.py", "mag-cs", r"2, the paper +0.8917"),
+    ],
+)
+def test_only_a_papers_dataset_gets_the_papers_figures(example, toy_folder, monkeypatch, script, name, quoted):
+    monkeypatch.setitem(datasets._READERS, name, lambda _: seeded_split(toy_corpus(100), 0.2, 0.2))
+    assert re.search(quoted, example(f"examples/{script}", "--dataset", name, "--epochs", 1))
+    assert not re.search("Table|the paper", example(f"examples/{script}", "--data", toy_folder, "--epochs", 1))
+
+
+def test_the_custom_model_learns(example, toy_folder):
+    assert float(example("examples/custom_model.py", "--data", toy_folder, "--epochs", 20).split()[-1]) > 0.9
+
+
+@pytest.mark.skipif(not (find_spec("pyspark") and shutil.which("java")), reason="pyspark or Java is not installed")
+def test_spark_gives_the_taggers_answers(model_folder, tmp_path):
+    corpus = toy_corpus(50, seed=2)
+    pd.DataFrame({"id": range(50), "text": corpus.texts}).to_parquet(tmp_path / "in.parquet")
+    command = [sys.executable, ROOT / "examples/spark_tagging.py", model_folder, "in.parquet", "out"]
+    local = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+    subprocess.run(command, cwd=tmp_path, env=os.environ | local, check=True, timeout=280)
+    answers = pd.read_parquet(tmp_path / "out").set_index("id")["labels"]
+    assert [list(answers[str(row)]) for row in range(50)] == Tagger.load(model_folder).predict(corpus)
+
+
+def test_every_setting_is_documented():
+    from hiergraph.models import MODELS
+
+    for kind in MODELS.values():
+        described = "".join(each.__doc__ or "" for each in kind.config_type.__mro__)
+        assert [name for name in vars(kind.config_type()) if f" {name}: " not in described] == []
