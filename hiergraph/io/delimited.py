@@ -15,6 +15,8 @@ Grid = Iterator[tuple[int, list[str]]]
 TITLE_ROWS = 30
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A table that was copied out of Markdown keeps these lines around it.
+_FENCE = re.compile(r"```\w*\s*")
 
 
 def read_delimited(lines: Iterable[str], source: object, header_score: Callable[[list[str]], int], usual: str) -> Grid:
@@ -59,6 +61,8 @@ def _records(lines: Iterator[str], separator: str, source: object) -> Grid:
             cells = taken[0].rstrip("\r\n").split("\t")
         if cells is None:
             return
+        if _FENCE.fullmatch(taken[0]):
+            cells = []
         yield number, [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
         number += len(taken)
         taken.clear()

@@ -40,7 +40,9 @@ def _pairs(path: Source, problems: Problems) -> list[tuple[str, str, str]]:
         if ending(path) in WORKBOOKS:
             raise
         lines = list(read_lines(path))
-        separator = next((each for each in "\t;," if lines and each in lines[0]), ",")
+        separator = next((each for line in lines for each in "\t;," if each in line), "")
+        if not separator:
+            raise
         rows = list(read_table(path, score, _WANTED, problems, [f"old{separator}new\n", *lines]))
         rows = [row._replace(where=f"row {int(row.where.split()[1]) - 1}") for row in rows]
     places = [find_column(list(map(heading, rows[0].header)), names) or 0 for names in (_OLD, _NEW)] if rows else []

@@ -35,6 +35,7 @@ WRITERS = {
     "D.CSV": lambda path: path.write_text(
         "Export\n;;\n" + FLAT.to_csv(sep=";", index=False) + ";;\n", "utf-8-sig", newline="\r\n"
     ),
+    "fenced.csv": lambda path: path.write_text(f"```csv\n{FLAT.to_csv(index=False)}```\n"),
     "d.tsv": lambda path: FLAT.to_csv(path, sep="\t", index=False),
     "d.data": lambda path: FLAT.to_csv(path, sep="|", index=False),
     "d.xlsx": lambda path: FLAT.to_excel(path, index=False, startrow=2, engine="openpyxl"),

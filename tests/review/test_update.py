@@ -90,12 +90,19 @@ def test_a_bad_map_and_a_strange_taxonomy_are_refused(trained):
     [
         ("map.csv", "Changes\nNew ID;Old ID\n\ncontests;tennis\ncontests;rowing\n"),
         ("map.tsv", "tennis\tcontests\nrowing\tcontests\n"),
+        ("map.txt", "\n```\ntennis;contests\nrowing;contests\n```\n"),
         ("map.json", '{"tennis": "contests", "rowing": "contests"}'),
     ],
 )
 def test_the_forms_of_a_map(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     assert read_label_map(tmp_path / name) == MAP
+
+
+def test_an_empty_map_is_refused(tmp_path):
+    (tmp_path / "map.csv").touch()
+    with pytest.raises(InputError, match="the file is empty"):
+        read_label_map(tmp_path / "map.csv")
 
 
 def test_the_command_prints_what_changed(cli, model_folder, tmp_path):
