@@ -148,7 +148,7 @@ def test_unknown_labels_can_be_skipped_and_counted(read):
         ("d.jsonl", '{"text": "a", "labels": ["NA"], "rejected": ["007"]}', {}, "'007' is rejected"),
         ("d.jsonl", '{"text": "a", "complete_to_level": 0}', {}, "complete_to_level must be"),
         ("d.jsonl", "\n", {}, "no documents"),
-        ("d.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 9)[:-12], {}, r"line \d+: the gzip file is cut off"),
+        ("d.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 9, mtime=0)[:-12], {}, r"line \d+: the gzip file is cut off"),
         ("d.csv", "text\nok\ncafé\n".encode("cp1252"), {}, "line 3: not UTF-8"),
         ("d.csv", "text\nok\n".encode("utf-16"), {}, "line 1: not UTF-8"),
         ("d.csv", "nr,wording\n1,a\n", {}, "--text-column; the header seems to be 'nr', 'wording'"),
