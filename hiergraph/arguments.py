@@ -34,7 +34,11 @@ def as_texts(texts: Texts) -> list[str]:
     return texts
 
 
-def as_matrix(taxonomy: Taxonomy, labels: Labels, count: int, name: str, close: bool = True) -> sp.csr_matrix:
+def as_matrix(taxonomy: Taxonomy, labels: Labels | None, count: int, name: str, close: bool = True) -> sp.csr_matrix:
+    if labels is None:
+        return sp.csr_matrix(
+            (np.zeros(0, bool), np.zeros(0, np.int32), np.zeros(count + 1, np.int32)), (count, len(taxonomy))
+        )
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise InputError(f"{name}: expected a list of label ids for each text, got {labels!r}")
     try:
@@ -81,10 +85,7 @@ def as_query(
     if not isinstance(top_k, int | np.integer) or top_k < 0:
         raise InputError(f"top_k must be a whole number of 0 or more, got {top_k!r}")
     level = 1 if from_level is None else check_level(from_level, taxonomy)
-    parts = (np.zeros(0, bool), np.zeros(0, np.int32), np.zeros(count + 1, np.int32))
-    nothing = sp.csr_matrix(parts, (count, len(taxonomy)))
-    held = nothing if known is None else as_matrix(taxonomy, known, count, "known")
-    refused = nothing if rejected is None else as_matrix(taxonomy, rejected, count, "rejected", False)
+    held, refused = as_matrix(taxonomy, known, count, "known"), as_matrix(taxonomy, rejected, count, "rejected", False)
     if held.nnz and refused.nnz:
         problems = Problems()
         for row, column in zip(*held.multiply(refused).nonzero(), strict=True):
@@ -93,4 +94,4 @@ def as_query(
     if level > 1:
         empty = int((held.getnnz(1) == 0).sum())
         warn_count(empty, "document", f"{{}} with no known label got no answer: refining from level {level} needs one")
-    return Query(held, refused, nothing, level, min(int(top_k), len(taxonomy)))
+    return Query(held, refused, as_matrix(taxonomy, None, count, ""), level, min(int(top_k), len(taxonomy)))

@@ -112,8 +112,6 @@ class LastStage:
 
 def _by_candidate(verdict: Verdict, tasks: np.ndarray, values: Callable[[int], tuple[float, ...]]) -> np.ndarray:
     """Each of a task's values, for every candidate or, where the documents share their task, once."""
-    distinct = sorted(set(tasks.tolist()))
-    table = np.array([values(task) for task in distinct]).T
-    if len(distinct) == 1:
-        return table
-    return table[:, np.repeat(np.searchsorted(distinct, tasks), np.diff(verdict.offsets))]
+    distinct, places = np.unique(tasks, return_inverse=True)
+    table = np.array([values(task) for task in distinct.tolist()]).T
+    return table if len(distinct) == 1 else table[:, np.repeat(places, np.diff(verdict.offsets))]

@@ -29,12 +29,11 @@ class Tfidf:
 
     def transform(self, tokens: Tokens) -> sp.csr_matrix:
         """A row for each text and a column for each term."""
-        return sp.csr_matrix(weigh_terms(tokens.ids, tokens.offsets, self.idf), (len(tokens), len(self.idf)))
+        return sp.csr_matrix(_weigh(tokens.ids, tokens.offsets, self.idf), (len(tokens), len(self.idf)))
 
 
 @kernel
-def weigh_terms(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The values, the terms and the offsets of the texts' compressed rows."""
+def _weigh(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     values, terms = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
     rows = np.zeros(len(offsets), np.int64)
     counts = np.zeros(len(idf), np.int32)

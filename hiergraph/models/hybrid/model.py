@@ -71,10 +71,6 @@ class Hybrid(Model):
         self.mlp = nn.Sequential(nn.Linear(dim, dim), nn.GELU(), Dropout(config.dropout), nn.Linear(dim, dim))
         self._dense: DenseWalk | None = None
 
-    @property
-    def device(self) -> torch.device:
-        return self.biases.device  # sooner found than a parameter, which counts for a single text
-
     @classmethod
     def prepare(cls, taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: torch.device) -> Course:
         from hiergraph.models.hybrid.course import HybridCourse  # which builds this class
@@ -99,15 +95,14 @@ class Hybrid(Model):
 
         chunks = threaded(read, budget_slices(map(len, texts), _CHUNK_CHARACTERS, _CHUNK_DOCUMENTS))
         query = replace(query, known=self.routes.widen(query.known))
-        known = known_bag(query.known) if query.known.nnz else None
-        tasks = torch.from_numpy(query.tasks).to(self.device)
+        known, tasks = known_bag(query.known), torch.from_numpy(query.tasks).to(self.device)
         hidden = [self._hidden(texts, chunk, known, tasks) for chunk in chunks]
         walk_all = self._walk_natively if self.device.type == "cpu" else self._walk_densely
         return Evidence.join(walk_all(chunks, hidden, query), sum(chunk.cut for chunk in chunks))
 
-    def _hidden(self, texts: Sequence[str], chunk: _Chunk, known: sp.csr_matrix | None, tasks: Tensor) -> Tensor:
+    def _hidden(self, texts: Sequence[str], chunk: _Chunk, known: sp.csr_matrix, tasks: Tensor) -> Tensor:
         documents = SparseRows.from_scipy(chunk.reading.words, self.device) @ self.words
-        labels = None if known is None else SparseRows.from_scipy(known[chunk.rows], self.device) @ self.known
+        labels = SparseRows.from_scipy(known[chunk.rows], self.device) @ self.known if known.nnz else None
         encoded = None if self.encoder is None else self.encoder(texts[chunk.rows])
         return self(documents, labels, tasks[chunk.rows], encoded)
 

@@ -60,10 +60,8 @@ class Routes:
 
     def widen(self, labels: sp.csr_matrix) -> sp.csr_matrix:
         """Closed labels as nodes, with the hidden nodes above them and without the root."""
-        if self.root == self.labels:
-            return labels
         nodes = sp.csr_matrix((labels.data, labels.indices, labels.indptr), (labels.shape[0], self.root))
-        return reach(nodes, self._inner) if nodes.nnz else nodes
+        return reach(nodes, self._inner) if self.root > self.labels and nodes.nnz else nodes
 
     @cached_property
     def depths(self) -> np.ndarray:
