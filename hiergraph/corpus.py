@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from hiergraph.errors import InputError, Problems, warn_count
-from hiergraph.io.cells import split_cell
-from hiergraph.io.columns import Columns
-from hiergraph.io.documents import read_documents, source_name
-from hiergraph.io.paths import LabelPath, labels_of_paths
+from hiergraph.io.documents.columns import Columns
+from hiergraph.io.documents.formats import read_documents, source_name
 from hiergraph.io.records import Cell, Document
+from hiergraph.io.tables.cells import split_cell
+from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
 from hiergraph.lookup import UnknownLabelError
 from hiergraph.taxonomy import Taxonomy
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from hiergraph.errors import InputError, nearest
-from hiergraph.io.cells import LIST_SEPARATOR, listed, plain
-from hiergraph.io.paths import LabelPath
 from hiergraph.io.records import Label
+from hiergraph.io.tables.cells import LIST_SEPARATOR, listed, plain
+from hiergraph.io.taxonomies.paths import LabelPath
 
 _COMMA = re.compile("(,)")
 # The most separators inside one name or path.

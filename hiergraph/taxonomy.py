@@ -11,10 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.errors import InputError, Problems, nearest
-from hiergraph.io.cells import as_text
 from hiergraph.io.files import Source
 from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label
-from hiergraph.io.taxonomies import read_labels, write_labels
+from hiergraph.io.tables.cells import as_text
+from hiergraph.io.taxonomies.formats import read_labels, write_labels
 from hiergraph.lookup import Lookup
 
 if TYPE_CHECKING:

@@ -24,7 +24,7 @@ def audit(
     device: Device = "auto",
 ) -> None:
     """List the missing and the doubtful labels, surest first."""
-    from hiergraph.io.answers import Layout, check_output, write_results
+    from hiergraph.io.documents.answers import Layout, check_output, write_results
 
     check_output(out, model, corpus)
     from hiergraph import Tagger, review
@@ -71,7 +71,7 @@ def report(
     device: Device = "auto",
 ) -> None:
     """Write one HTML page on how a model does."""
-    from hiergraph.io.answers import check_output
+    from hiergraph.io.documents.answers import check_output
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name must end in .html")
@@ -97,7 +97,7 @@ def update(
 
     from hiergraph import Tagger, Taxonomy, review, storage
     from hiergraph.cli.printing import print_changes, print_json
-    from hiergraph.io.label_map import read_label_map
+    from hiergraph.io.taxonomies.label_map import read_label_map
 
     if out.resolve().is_relative_to(model.resolve()):
         raise InputError(f"{out}: writing here would change the input {model}")

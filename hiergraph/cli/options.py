@@ -15,7 +15,7 @@ from hiergraph.errors import InputError
 
 if TYPE_CHECKING:
     from hiergraph.corpus import Corpus
-    from hiergraph.io.columns import Columns
+    from hiergraph.io.documents.columns import Columns
     from hiergraph.taxonomy import Taxonomy
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that `train` wrote.")]
@@ -43,7 +43,7 @@ class Reading:
 
     @property
     def columns(self) -> Columns:
-        from hiergraph.io.columns import Columns
+        from hiergraph.io.documents.columns import Columns
 
         return Columns(self.id_column, self.text_column or (), self.label_column or ())
 

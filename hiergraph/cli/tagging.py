@@ -56,7 +56,7 @@ def _answer(
     reading: Reading, model: Path, source: Path | None, dataset: str | None, out: Path | None, device: str,
     use_labels: bool, options: dict[str, Any],
 ) -> None:  # fmt: skip
-    from hiergraph.io.answers import answer_layout, check_output, write_results
+    from hiergraph.io.documents.answers import answer_layout, check_output, write_results
 
     check_one_source(source, dataset)
     check_output(out, model, source)

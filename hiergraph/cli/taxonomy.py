@@ -21,7 +21,7 @@ def taxonomy(
     """Check a taxonomy, and show its shape and its top levels."""
     from hiergraph import Taxonomy
     from hiergraph.cli.printing import print_json, print_taxonomy
-    from hiergraph.io.answers import check_output
+    from hiergraph.io.documents.answers import check_output
 
     check_one_source(file, dataset)
     check_output(out, file)

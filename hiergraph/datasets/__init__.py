@@ -15,8 +15,8 @@ from hiergraph.datasets.ogbn_arxiv import read_ogbn_arxiv
 from hiergraph.datasets.patent import read_patent
 from hiergraph.datasets.wos import read_wos
 from hiergraph.errors import InputError, nearest
-from hiergraph.io.cells import heading
 from hiergraph.io.files import Source, cache_folder
+from hiergraph.io.tables.cells import heading
 
 __all__ = ["NAMES", "Dataset", "DownloadError", "load", "read_folder"]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hiergraph.corpus import Corpus
 from hiergraph.errors import Problems
-from hiergraph.io.jsonl import read_objects
+from hiergraph.io.tables.jsonl import read_objects
 from hiergraph.taxonomy import Taxonomy
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from pathlib import Path
 from hiergraph.corpus import Corpus
 from hiergraph.datasets.dataset import Dataset, json_rows
 from hiergraph.datasets.downloads import drive, member
-from hiergraph.io.adjacency import read_adjacency
-from hiergraph.io.cells import as_text
 from hiergraph.io.files import read_lines
+from hiergraph.io.tables.cells import as_text
+from hiergraph.io.taxonomies.adjacency import read_adjacency
 from hiergraph.taxonomy import Label, Taxonomy
 
 ARCHIVES = {

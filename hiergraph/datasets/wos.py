@@ -7,9 +7,9 @@ from hiergraph.corpus import Corpus
 from hiergraph.datasets.dataset import Dataset, seeded_split
 from hiergraph.datasets.downloads import Remote, find, member
 from hiergraph.errors import InputError, Problems
-from hiergraph.io.cells import heading
 from hiergraph.io.files import read_lines
-from hiergraph.io.tables import read_table
+from hiergraph.io.tables.cells import heading
+from hiergraph.io.tables.table import read_table
 from hiergraph.taxonomy import Label, Taxonomy
 
 ARCHIVE = Remote(

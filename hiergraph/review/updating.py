@@ -9,7 +9,7 @@ import numpy as np
 
 from hiergraph.decision.revision import Revision
 from hiergraph.errors import InputError, Problems
-from hiergraph.io.cells import plain
+from hiergraph.io.tables.cells import plain
 from hiergraph.tagger import Tagger
 from hiergraph.taxonomy import Taxonomy
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hiergraph.errors import InputError, nearest
-from hiergraph.io.cells import find_column, heading
-from hiergraph.io.tables import show_header
+from hiergraph.io.tables.cells import find_column, heading
+from hiergraph.io.tables.table import show_header
 
 _IDS = ("id", "identifier", "docid", "documentid", "recordid", "productid", "itemid", "sku", "pmid", "doi", "isbn")
 # Where no column is called `text`, these are joined in this order.

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from hiergraph.errors import InputError, Problems, warn
-from hiergraph.io.cells import heading
-from hiergraph.io.delimited import TITLE_ROWS, Grid, read_delimited, write_delimited
 from hiergraph.io.files import Source, created, ending, read_lines
 from hiergraph.io.records import Row
+from hiergraph.io.tables.cells import heading
+from hiergraph.io.tables.delimited import TITLE_ROWS, Grid, read_delimited, write_delimited
 
 WORKBOOKS = (".xlsx", ".xlsm")
 WRITTEN_TABLES = (".csv", ".tsv", ".xlsx")
@@ -30,7 +30,7 @@ def read_table(
         return score([heading(cell[:200]) for cell in cells])
 
     if ending(path) in WORKBOOKS:
-        from hiergraph.io.excel import read_sheets
+        from hiergraph.io.tables.excel import read_sheets
 
         sheets = read_sheets(path)
     else:
@@ -65,7 +65,7 @@ def show_header(cells: Sequence[str]) -> str:
 def write_table(rows: Iterable[Sequence[Any]], path: Path) -> None:
     """The first row is the header. Every text stays text in a spreadsheet."""
     if ending(path) == ".xlsx":
-        from hiergraph.io.excel import write_sheet
+        from hiergraph.io.tables.excel import write_sheet
 
         write_sheet(rows, path)
         return

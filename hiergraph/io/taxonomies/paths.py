@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hiergraph.errors import Problems
-from hiergraph.io.cells import plain
 from hiergraph.io.records import MAX_LEVELS, Label
+from hiergraph.io.tables.cells import plain
 
 _WITH_ID = re.compile(r"([^\s>]+)(?:\s+[-:]\s+|\s*\t\s*)(.+)|(\d+)[,;]\s*(.+)")
 

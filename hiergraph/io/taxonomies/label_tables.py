@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import islice
 
 from hiergraph.errors import Problems
-from hiergraph.io.cells import as_text, find_column, heading, listed, plain, split_cell
-from hiergraph.io.paths import LabelPath, labels_of_paths
 from hiergraph.io.records import MAX_LABELS, Label, Row
+from hiergraph.io.tables.cells import as_text, find_column, heading, listed, plain, split_cell
+from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
 
 WANTED = "expected the columns id, parent and name, or one column a level, such as Level 1 and Level 2"
 IDS = ("id", "uniqueid", "labelid", "categoryid", "conceptid", "termid", "identifier", "uri", "code", "notation")

@@ -14,7 +14,7 @@ from rdflib.exceptions import Error as RdfError
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, created, ending, opened, read_lines
 from hiergraph.io.records import Label
-from hiergraph.io.retired import current_labels
+from hiergraph.io.taxonomies.retired import current_labels
 
 # Stands before ids that are no URIs, and is the base of relative ones, so that no id depends on where a file lies.
 _LOCAL = "file:///label/"

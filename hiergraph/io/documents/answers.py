@@ -9,8 +9,8 @@ from typing import Any
 
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, check_writable, created, ending, replacing
-from hiergraph.io.jsonl import write_jsonl
-from hiergraph.io.tables import WRITTEN_TABLES, write_table
+from hiergraph.io.tables.jsonl import write_jsonl
+from hiergraph.io.tables.table import WRITTEN_TABLES, write_table
 
 Result = Mapping[str, Any]
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 
 from hiergraph.errors import InputError, Problems
-from hiergraph.io import mesh
-from hiergraph.io.adjacency import read_adjacency
 from hiergraph.io.files import Source, check_readable, ending, read_lines, replacing
-from hiergraph.io.jsonl import parse_json
-from hiergraph.io.label_tables import WANTED, header_score, labels_of_table, table_of_labels
-from hiergraph.io.nested_json import labels_of_json
-from hiergraph.io.paths import read_paths
 from hiergraph.io.records import MAX_LABELS, Label
-from hiergraph.io.tables import WORKBOOKS, WRITTEN_TABLES, NoHeaderError, read_table, write_table
+from hiergraph.io.tables.jsonl import parse_json
+from hiergraph.io.tables.table import WORKBOOKS, WRITTEN_TABLES, NoHeaderError, read_table, write_table
+from hiergraph.io.taxonomies import mesh
+from hiergraph.io.taxonomies.adjacency import read_adjacency
+from hiergraph.io.taxonomies.label_tables import WANTED, header_score, labels_of_table, table_of_labels
+from hiergraph.io.taxonomies.nested_json import labels_of_json
+from hiergraph.io.taxonomies.paths import read_paths
 
 _SKOS = (".ttl", ".nt", ".rdf", ".xml", ".owl")
 
@@ -21,11 +21,11 @@ def read_labels(path: Source, language: str | None) -> Iterable[Label]:
     check_readable(path)
     kind, problems = ending(path), Problems(str(path))
     if kind in _SKOS:
-        from hiergraph.io.skos import read_skos
+        from hiergraph.io.taxonomies.skos import read_skos
 
         return read_skos(path, language)
     if kind == ".obo":
-        from hiergraph.io.obo import read_obo
+        from hiergraph.io.taxonomies.obo import read_obo
 
         return read_obo(path)
     if kind in WORKBOOKS:
@@ -59,7 +59,7 @@ def write_labels(labels: Iterable[Label], path: Source, language: str | None) ->
         raise InputError(f"{path}: a taxonomy is written as .csv, .tsv, .xlsx, .ttl or .rdf")
     with replacing(path) as fresh:
         if ending(path) in _SKOS:
-            from hiergraph.io.skos import write_skos
+            from hiergraph.io.taxonomies.skos import write_skos
 
             write_skos(labels, fresh, language)
         else:

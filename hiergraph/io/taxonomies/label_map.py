@@ -1,10 +1,10 @@
 """A table that maps old labels to new ones."""
 
 from hiergraph.errors import Problems
-from hiergraph.io.cells import find_column, heading
 from hiergraph.io.files import Source, ending, read_lines
-from hiergraph.io.jsonl import parse_json
-from hiergraph.io.tables import WORKBOOKS, NoHeaderError, read_table
+from hiergraph.io.tables.cells import find_column, heading
+from hiergraph.io.tables.jsonl import parse_json
+from hiergraph.io.tables.table import WORKBOOKS, NoHeaderError, read_table
 
 _OLD = ("old", "oldid", "oldlabel", "from", "source", "id")
 _NEW = ("new", "newid", "newlabel", "to", "target", "replacedby", "replacement")

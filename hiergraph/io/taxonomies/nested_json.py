@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hiergraph.errors import InputError
-from hiergraph.io.cells import as_text, heading
-from hiergraph.io.label_tables import ALIASES, IDS, NAMES, PARENTS, link_parents
 from hiergraph.io.records import MAX_LEVELS, Label
+from hiergraph.io.tables.cells import as_text, heading
+from hiergraph.io.taxonomies.label_tables import ALIASES, IDS, NAMES, PARENTS, link_parents
 
 _CHILDREN = ("children", "narrower", "subcategories", "categories", "labels", "nodes", "taxonomy")
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from hiergraph.errors import InputError, Problems
-from hiergraph.io.cells import as_text
-from hiergraph.io.columns import Columns, Places
+from hiergraph.io.documents.columns import Columns, Places
+from hiergraph.io.documents.text_folder import read_text_folder
 from hiergraph.io.files import check_readable, ending, read_lines
-from hiergraph.io.frames import read_frame, read_parquet
-from hiergraph.io.jsonl import read_objects
 from hiergraph.io.records import Cell, Document, Row, check_limit, check_text
-from hiergraph.io.tables import WORKBOOKS, read_table
-from hiergraph.io.text_folder import read_text_folder
+from hiergraph.io.tables.cells import as_text
+from hiergraph.io.tables.frames import read_frame, read_parquet
+from hiergraph.io.tables.jsonl import read_objects
+from hiergraph.io.tables.table import WORKBOOKS, read_table
 
 
 def source_name(source: Any) -> str:

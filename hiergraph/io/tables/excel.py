@@ -15,9 +15,9 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.escape import unescape
 
 from hiergraph.errors import InputError
-from hiergraph.io.cells import as_text
-from hiergraph.io.delimited import Grid
 from hiergraph.io.files import Source, opened
+from hiergraph.io.tables.cells import as_text
+from hiergraph.io.tables.delimited import Grid
 
 _MOST_ROWS, _MOST_CHARACTERS = 1_048_576, 32_767
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")

@@ -9,7 +9,7 @@ import obonet
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, read_lines
 from hiergraph.io.records import Label
-from hiergraph.io.retired import current_labels
+from hiergraph.io.taxonomies.retired import current_labels
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 

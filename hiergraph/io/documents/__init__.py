@@ -1,0 +1,1 @@
+"""Document files in, and answers out. `formats` picks the reader."""

@@ -1,0 +1,1 @@
+"""Rows and cells: delimited text, Excel, JSON Lines, Parquet and pandas frames."""

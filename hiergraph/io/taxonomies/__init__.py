@@ -1,0 +1,1 @@
+"""Taxonomy files, one module for each format. `formats` picks among them."""
