@@ -6,19 +6,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hiergraph.corpus import Corpus
     from hiergraph.errors import InputError
+    from hiergraph.scoring.model import Model, register_model
     from hiergraph.tagger import Tagger
     from hiergraph.taxonomy import Taxonomy
 
-__all__ = ["Corpus", "InputError", "Tagger", "Taxonomy"]
+__all__ = ["Corpus", "InputError", "Model", "Tagger", "Taxonomy", "register_model"]
 
-_HOMES = {"Corpus": "corpus", "InputError": "errors", "Tagger": "tagger", "Taxonomy": "taxonomy"}
+_MODULES = {
+    "Corpus": "corpus",
+    "InputError": "errors",
+    "Model": "scoring.model",
+    "register_model": "scoring.model",
+    "Tagger": "tagger",
+    "Taxonomy": "taxonomy",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the command line starts without torch.
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'hiergraph' has no attribute {name!r}")
-    return getattr(import_module(f"hiergraph.{_HOMES[name]}"), name)
+    return getattr(import_module(f"hiergraph.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

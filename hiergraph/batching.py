@@ -5,8 +5,6 @@ from itertools import accumulate, pairwise
 from typing import TypeVar
 
 Item = TypeVar("Item")
-# Tagging holds the features of this many characters or documents at once.
-CHARACTERS_AT_ONCE, DOCUMENTS_AT_ONCE = 5_000_000, 5000
 
 
 def budget_runs(items: Iterable[Item], size: Callable[[Item], int], budget: int, most: int) -> Iterator[list[Item]]:
@@ -24,6 +22,6 @@ def budget_runs(items: Iterable[Item], size: Callable[[Item], int], budget: int,
 
 
 def budget_slices(sizes: Iterable[int], budget: int, most: int) -> list[slice]:
-    """The places of `budget_runs`."""
+    """The slices that `budget_runs` would cut items of these sizes into."""
     ends = accumulate(map(len, budget_runs(sizes, int, budget, most)), initial=0)
     return [slice(*pair) for pair in pairwise(ends)]

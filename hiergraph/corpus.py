@@ -71,6 +71,16 @@ class Corpus:
             text_column: Likewise for the text. Several columns are joined.
             label_column: Likewise for the labels.
             skip_unknown: Leave out labels that the taxonomy lacks, and warn with their count.
+
+        Returns:
+            The documents, in the file's order.
+
+        Examples:
+            >>> from pathlib import Path
+            >>> _ = Path("books.csv").write_text("title,subjects\\nBebop,Arts > Jazz\\nServes,Sport\\n")
+            >>> corpus = Corpus.read("books.csv")
+            >>> corpus.texts, corpus.labels
+            (['Bebop', 'Serves'], [['Arts > Jazz'], ['Sport']])
         """
         texts, labels = ([each] if isinstance(each, str) else each or () for each in (text_column, label_column))
         return read_corpora([source], taxonomy, Columns(id_column, texts, labels), skip_unknown, None)[0]
@@ -82,7 +92,11 @@ class Corpus:
         return f"Corpus({len(self)} documents, {self.taxonomy})"
 
     def subset(self, rows: Iterable[int]) -> Corpus:
-        """The documents at the given places."""
+        """Pick some of the documents.
+
+        Returns:
+            A corpus of the documents at these positions, in this order.
+        """
         rows = list(rows)
         columns = (getattr(self, column.name) for column in fields(self)[1:])
         return Corpus(self.taxonomy, *([column[row] for row in rows] for column in columns))
@@ -91,7 +105,7 @@ class Corpus:
 def read_corpora(
     sources: Sequence[Any], taxonomy: Taxonomy | None, columns: Columns, skip_unknown: bool, labelled: bool | None
 ) -> list[Corpus]:
-    """Without a taxonomy, the paths of all the sources make one."""
+    """Read a corpus from each source. Without a taxonomy, the paths of all the sources make one."""
     if taxonomy is not None:
         return [
             collect(taxonomy, stream_documents(each, taxonomy, columns, skip_unknown, labelled)) for each in sources
@@ -111,10 +125,11 @@ def read_corpora(
     labels = labels_of_paths((LabelPath.parse(path, where=where) for path, where in paths.items()), reports[0])
     taxonomy = Taxonomy(labels, source=reports[0].source)
     pairs = zip(read, reports, strict=True)
-    return [collect(taxonomy, _with_ids(documents, taxonomy, skip_unknown, report)) for documents, report in pairs]
+    return [collect(taxonomy, with_ids(documents, taxonomy, skip_unknown, report)) for documents, report in pairs]
 
 
 def collect(taxonomy: Taxonomy, documents: Iterable[Document]) -> Corpus:
+    """Documents whose labels are ids, as a corpus."""
     corpus = Corpus(taxonomy)
     for document in documents:
         corpus.ids.append(document.id)
@@ -130,10 +145,11 @@ def stream_documents(
 ) -> Iterator[Document]:
     """Yield documents with their labels as ids, up to the first bad one. `labelled` is as in `read_documents`."""
     problems = Problems(source_name(source))
-    return _with_ids(read_documents(source, columns, problems, labelled), taxonomy, skip_unknown, problems)
+    return with_ids(read_documents(source, columns, problems, labelled), taxonomy, skip_unknown, problems)
 
 
-def _with_ids(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems) -> Iterator[Document]:
+def with_ids(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems) -> Iterator[Document]:
+    """Turn documents' labels into ids, and yield them up to the first bad one. `skip` leaves out unknown labels."""
     skipped, example, split = 0, "", lru_cache(10_000)(lambda cell: taxonomy.lookup.split(cell))
 
     def ids(spelled: list[str]) -> list[str]:

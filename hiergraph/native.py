@@ -1,29 +1,43 @@
-"""Compiled loops and the threads that run them."""
+"""Loops that numba compiles, and the threads that run them."""
 
+import os
+import re
+import sys
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from threading import local
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from hiergraph.errors import warn
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPTIONS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_THIS_THREAD = local()
 
 
 def kernel(function: Callable[..., Result], **options: bool) -> Callable[..., Result]:
-    """Compile on first use and keep the machine code on disk. A kernel runs without the GIL."""
+    """Compile a function on first use, and keep its machine code on disk. A kernel runs without the GIL."""
+    # numba watches only the function's own file, though the code holds the kernels and constants that it imports.
+    # The name is a part of the cache's key.
+    function.__qualname__ += f"_{_source_checksum(function.__module__):08x}"
     try:
         return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no folder can be written, as in a read-only container
+        _warn_of_no_cache()
         return numba.njit(**_OPTIONS, **options)(function)
 
 
 def inner_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
-    """A kernel that allocates nothing. It counts no references, over which threads that share arrays would fight."""
+    """Compile a kernel that allocates nothing. It skips reference counting, which slows threads that share arrays."""
     return kernel(function, _nrt=False, forceinline=True)
 
 
@@ -42,16 +56,43 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 def thread_count() -> int:
-    """torch's count, so that `OMP_NUM_THREADS` and `torch.set_num_threads` govern everything."""
-    import torch
-
-    return torch.get_num_threads()
+    """The number of threads to use: torch's where it is loaded, else `OMP_NUM_THREADS`, else one for each core."""
+    if hasattr(torch := sys.modules.get("torch"), "get_num_threads"):
+        return torch.get_num_threads()  # type: ignore[union-attr]
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(setting) if setting.isdecimal() and int(setting) else numba.config.NUMBA_DEFAULT_NUM_THREADS
 
 
 def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on all threads, for work that spends its time in kernels."""
+    """Map a function that spends its time in kernels over all threads. A call from such a thread starts no more."""
     items = list(items)
-    if len(items) < 2 or thread_count() == 1:
+    if len(items) < 2 or hasattr(_THIS_THREAD, "is_worker") or thread_count() == 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(thread_count()) as pool:
+    with ThreadPoolExecutor(thread_count(), initializer=setattr, initargs=(_THIS_THREAD, "is_worker", True)) as pool:
         return list(pool.map(function, items))
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warn("no folder can be written, so every start compiles again; set NUMBA_CACHE_DIR to a writable folder that lasts")
+
+
+@cache
+def _source_checksum(module: str) -> int:
+    """A checksum of a module's source, and of every module of its package that it imports, however indirectly."""
+    modules, checksum = [module], 0
+    for name in modules:  # grows by each module's imports
+        own, imported = _read_source(name)
+        checksum = zlib.crc32(own.to_bytes(4), checksum)
+        modules += [each for each in imported if each not in modules]
+    return checksum
+
+
+@cache
+def _read_source(module: str) -> tuple[int, list[str]]:
+    """The checksum of a module's file, and the modules of its package that it imports at the top level."""
+    package = module.partition(".")[0]
+    path = Path(sys.modules[package].__file__ or "").parent.parent.joinpath(*module.split("."))
+    path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    source = path.read_text(encoding="utf-8") if path.is_file() else ""
+    return zlib.crc32(source.encode()), re.findall(rf"^from ({package}\.[\w.]+) import", source, re.MULTILINE)

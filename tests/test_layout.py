@@ -1,53 +1,52 @@
 import ast
+from graphlib import TopologicalSorter
 
 import pytest
 
 from tests.toy import ROOT
 
 ORDER = [
-    "errors",
-    "batching",
-    "native",
-    "processes",
-    "io",
-    "lookup",
-    "taxonomy",
-    "corpus",
-    "metrics",
-    "text",
-    "graphs",
-    "datasets",
-    "layers",
-    "models",
-    "decision",
-    "training",
-    "arguments",
-    "storage",
-    "tagger",
-    "review",
-    "cli",
-    "__main__",
+    *("errors", "batching", "native", "devices", "arrays", "linalg", "io", "lookup", "taxonomy", "corpus", "metrics"),
+    *("text", "graphs", "datasets", "layers", "scoring", "nn", "experts", "models", "inference", "training"),
+    *("storage", "tagger", "review", "cli", "__main__"),
 ]
 PUBLIC = {"Corpus": "corpus", "InputError": "errors", "Tagger": "tagger", "Taxonomy": "taxonomy"}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_text())
+    for path in ROOT.glob("hiergraph/**/*.py")
+}
 
 
-def imported_parts(file):
-    for node in ast.walk(ast.parse(file.read_text())):
-        if isinstance(node, ast.ImportFrom) and node.module == "hiergraph":
-            yield from (PUBLIC.get(alias.name, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module.startswith("hiergraph."):
-            yield node.module.split(".")[1]
+def imports(module):
+    """Every module of ours that a module imports anywhere, each with the name that it takes."""
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("hiergraph"):
+            for alias in node.names:
+                inner = (
+                    f"{node.module}.{PUBLIC.get(alias.name, alias.name) if node.module == 'hiergraph' else alias.name}"
+                )
+                yield inner if inner in MODULES else node.module, alias.name
 
 
-@pytest.mark.parametrize(
-    "part",
-    [
-        path.stem
-        for path in sorted((ROOT / "hiergraph").iterdir())
-        if path.stem not in ("__init__", "__pycache__", "py")
-    ],
-)
+@pytest.mark.parametrize("part", sorted({module.split(".")[1] for module in MODULES if "." in module}))
 def test_imports_run_one_way(part):
-    files = [*ROOT.glob(f"hiergraph/{part}.py"), *ROOT.glob(f"hiergraph/{part}/**/*.py")]
     allowed = {"layers"} if part == "layers" else set(ORDER[: ORDER.index(part) + 1])
-    assert {each for file in files for each in imported_parts(file)} <= allowed
+    own = (module for module in MODULES if module.split(".")[1:2] == [part])
+    assert {imported.split(".")[1] for module in own for imported, _ in imports(module)} <= allowed
+
+
+def test_modules_have_no_cycle_and_no_model_imports_its_training():
+    graph = {module: {imported for imported, _ in imports(module)} for module in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+    assert not [each for module in graph if module.endswith(".model") for each in graph[module] if "train" in each]
+
+
+def test_no_module_reaches_into_private_names():
+    of_libraries = {"_replace", "_asdict", "_nnz", "_indices", "_values"}
+    for module, tree in MODULES.items():
+        assert not [name for _, name in imports(module) if name.startswith("_")], module
+        attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+        own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+        own |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+        private = {node.attr for node in attributes if node.attr.startswith("_") and not node.attr.endswith("__")}
+        assert private <= own | of_libraries, module

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.util import find_spec
 
@@ -100,8 +100,8 @@ def test_spark_gives_the_taggers_answers(model_folder, tmp_path):
 
 
 def test_every_setting_is_documented():
-    from hiergraph.models import MODELS
+    from hiergraph.models.registry import MODELS
 
     for kind in MODELS.values():
         described = "".join(each.__doc__ or "" for each in kind.config_type.__mro__)
-        assert [name for name in vars(kind.config_type()) if f" {name}: " not in described] == []
+        assert [name for name in asdict(kind.config_type()) if f" {name}: " not in described] == []

@@ -8,7 +8,7 @@ import json
 import pytest
 
 from hiergraph import Tagger, Taxonomy, review
-from hiergraph.models import MODELS
+from hiergraph.models.registry import MODELS
 from hiergraph.storage import FORMAT_VERSION
 from hiergraph.taxonomy import Label
 from tests.toy import ROOT, TAXONOMY, toy_corpus
@@ -28,14 +28,27 @@ def answers(tagger):
     return [answer for question in QUESTIONS for answer in tagger.suggest(TEXTS, top_k=20, **question)]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stored_model_answers_as_it_did(version, kind):
-    folder = STORED / f"format-{version}" / kind
-    expected = json.loads(folder.with_suffix(".json").read_text())
-    for now, then in zip(answers(Tagger.load(folder, device="cpu")), expected, strict=True):
+def assert_as_stored(tagger, folder):
+    for now, then in zip(answers(tagger), json.loads(folder.with_suffix(".json").read_text()), strict=True):
         assert now["labels"] == then["labels"]
         assert now["scores"] == pytest.approx(then["scores"], abs=1e-3)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stored_model_answers_as_it_did_before_and_after_saving_again(version, kind, tmp_path):
+    tagger = Tagger.load(folder := STORED / f"format-{version}" / kind, device="cpu")
+    assert_as_stored(tagger, folder)
+    tagger.save(tmp_path)
+    assert answers(Tagger.load(tmp_path, device="cpu")) == answers(tagger)
+
+
+def test_a_stored_encoder_answers_as_it_did_before_and_after_saving_again(tmp_path):
+    pytest.importorskip("transformers", reason="the extra `encoders` is not installed")
+    tagger = Tagger.load(STORED / "format-1/encoder", device="cpu")
+    assert_as_stored(tagger, STORED / "format-1/encoder")
+    tagger.save(tmp_path)
+    assert answers(Tagger.load(tmp_path, device="cpu")) == answers(tagger)
 
 
 if __name__ == "__main__":

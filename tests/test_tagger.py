@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,9 +7,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
-from hiergraph import InputError, Tagger
+from hiergraph import Corpus, InputError, Tagger
 from hiergraph.errors import InputWarning
-from hiergraph.models import HvhmcConfig
+from hiergraph.models import HectorConfig, HvhmcConfig
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 TEST = toy_corpus(30, seed=2)
@@ -33,6 +35,46 @@ def test_a_clone_has_the_settings_but_not_the_training(trained):
 def test_a_config_may_be_a_dataclass():
     params = Tagger(TAXONOMY, model="hvhmc", config=HvhmcConfig(variant="pur", dim=8)).get_params()
     assert (params["config__dim"], params["config__vertical"]) == (8, False)
+
+
+def test_a_named_setting_wins_over_a_preset_even_at_its_default():
+    def batch_size(config):
+        return clone(Tagger(TAXONOMY, model="hector", config=config)).get_params()["config__batch_size"]
+
+    assert batch_size(HectorConfig(preset="paper", batch_size=128)) == 128
+    assert batch_size(HectorConfig(preset="paper")) == batch_size(replace(HectorConfig(), preset="paper")) == 64
+
+
+def test_a_loaded_model_takes_another_variant_and_keeps_its_own_settings(trained, tmp_path):
+    trained("hvhmc").save(tmp_path)
+    tagger, keys = clone(Tagger.load(tmp_path)), [f"config__{key}" for key in ("horizontal", "vertical", "dim")]
+    assert [tagger.set_params(config__variant="pur").get_params()[key] for key in keys] == ["off", False, 32]
+    assert [tagger.set_params(config__variant="full").get_params()[key] for key in keys] == ["soft", True, 32]
+
+
+@pytest.mark.parametrize("spelling", [True, 1, "1", "True", "yes", "on"])
+def test_every_spelling_of_true_brings_the_settings_of_fine_tuning(spelling):
+    params = Tagger(TAXONOMY, config={"encoder": "any", "finetune": spelling}).get_params()
+    assert (params["config__batch_size"], params["config__epochs"]) == (32, 4)
+
+
+def test_the_largest_counts_train():
+    huge = dict.fromkeys(("max_tokens", "max_words", "batch_tokens", "batch_size", "bigrams", "embedded_words"), 10**15)
+    assert Tagger(TAXONOMY, config=QUICK["hybrid"] | huge).fit(toy_corpus(200), validation=TEST).score(TEST) > 0.9
+
+
+def test_a_corpus_brings_its_labels_and_rejections_to_suggest_and_complete(trained):
+    tagger, corpus = (
+        trained("hybrid"),
+        Corpus(TAXONOMY, texts=[JAZZ] * 2, labels=[["music"], []], rejected=[[], ["jazz"]]),
+    )
+    assert (
+        tagger.complete(corpus)
+        == [answer["labels"] for answer in tagger.suggest(corpus)]
+        == [["jazz"], ["arts", "music"]]
+    )
+    assert tagger.complete(corpus, [["arts"], ["arts"]]) == [["music", "jazz"], ["music"]]
+    assert tagger.predict(corpus) == [["arts", "music", "jazz"]] * 2
 
 
 def test_the_short_forms_agree_with_suggest(trained):
@@ -88,6 +130,8 @@ def test_a_bad_call_names_its_fault(trained, arguments, cause):
         ({"config": {"dropout": "much"}}, "dropout='much'"),
         ({"device": "abacus"}, "unknown device"),
         ({"device": "cuda:99"}, "not available"),
+        ({"config": {"max_tokens": 2**63 - 1}}, "max_tokens=9223372036854775807: input should be less"),
+        ({"config": {"experts": "linear,nural"}}, "unknown expert 'nural' .did you mean 'neural'"),
         ({"seed": -1}, "seed"),
     ],
 )
@@ -101,6 +145,6 @@ def test_twenty_documents_give_a_usable_model_and_unlabelled_ones_are_counted():
     with pytest.warns(InputWarning, match="skipped 2 training documents with no label"):
         tagger = Tagger(TAXONOMY).fit([*corpus.texts, "a", "b"], [*corpus.labels, [], []])
     assert tagger.score(TEST) > 0.8
-    assert tagger._trained().stage.documents == 20
+    assert tagger.predictor_.training.documents == 20
     assert torch.equal(torch.get_rng_state(), state[0])
     assert np.array_equal(np.random.get_state()[1], state[1])

@@ -1,9 +1,12 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -27,7 +30,7 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake exits with status 2 and one message."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _exit_on_sigterm():
         warnings.simplefilter("always", InputWarning)
         warnings.showwarning = _show_warning
         try:
@@ -36,6 +39,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _fail(str(error))
         except OSError as error:
             _fail(": ".join(os.fspath(part) for part in (error.filename, error.strerror or str(error)) if part))
+
+
+@contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    """Turn SIGTERM into an exception, so that unfinished files are removed on the way out."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

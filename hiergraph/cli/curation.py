@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hiergraph.cli.evaluate import Test
-from hiergraph.cli.options import DatasetName, Device, FromLevel, Json, Model, Out, Reading, Task, reads_files
+from hiergraph.cli.options import DatasetName, Device, FromLevel, Json, Model, Out, ReadOptions, Task, reads_files
 from hiergraph.errors import InputError, counted
 
 
 @reads_files
 def audit(
-    reading: Reading,
+    files: ReadOptions,
     model: Model,
     corpus: Annotated[
         Path | None, Argument(metavar="CORPUS", help="Labelled documents, seen in training or not.")
@@ -27,10 +27,11 @@ def audit(
     from hiergraph.io.documents.answers import Layout, check_output, write_results
 
     check_output(out, model, corpus)
+    documents = files.labelled(corpus, dataset, "train")
     from hiergraph import Tagger, review
 
     tagger = Tagger.load(model, device=device).set_params(verbose=True)
-    findings = review.audit(tagger, reading.labelled(corpus, dataset, "train", tagger.taxonomy), folds=folds)
+    findings = review.audit(tagger, documents(tagger.taxonomy), folds=folds)
     layout = Layout(
         ["id", "label", "name", "kind", "score"],
         lambda row: [row["id"], row["label"], tagger.taxonomy[row["label"]].name, row["kind"], row["score"]],
@@ -49,20 +50,18 @@ def explain(
     device: Device = "auto",
 ) -> None:
     """Show each chosen label's path, and the words and known labels that drove it."""
-    from hiergraph import Tagger, review
+    from hiergraph import review, storage
     from hiergraph.cli.printing import print_explanations, print_json
     from hiergraph.io.files import read_lines
 
-    tagger = Tagger.load(model, device=device)
-    explanations = review.explain(
-        tagger, "".join(read_lines("-")) if text == "-" else text, known or (), from_level=from_level
-    )
+    text = "".join(read_lines("-")) if text == "-" else text
+    explanations = review.explain(storage.load(model, device), text, known or (), from_level=from_level)
     (print_json if json else print_explanations)(explanations)
 
 
 @reads_files
 def report(
-    reading: Reading,
+    files: ReadOptions,
     model: Model,
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     test: Test = None,
@@ -76,16 +75,17 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name must end in .html")
     check_output(out, model, test)
-    from hiergraph import Tagger, review
+    corpus = files.labelled(test, dataset, "test")
+    from hiergraph import review, storage
 
-    tagger = Tagger.load(model, device=device)
-    review.report(tagger, reading.labelled(test, dataset, "test", tagger.taxonomy), out, task=task)
+    predictor = storage.load(model, device)
+    review.report(predictor, corpus(predictor.taxonomy), out, task=task)
     print(f"wrote {out}", file=sys.stderr)
 
 
 @reads_files
 def update(
-    reading: Reading,
+    files: ReadOptions,
     model: Model,
     taxonomy: Annotated[Path, Option(metavar="FILE", help="The new version of the taxonomy.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write the updated model to.")],
@@ -95,14 +95,16 @@ def update(
     """Move a model to a new version of its taxonomy, without training again."""
     from dataclasses import asdict
 
-    from hiergraph import Tagger, Taxonomy, review, storage
+    from hiergraph import Taxonomy, review, storage
     from hiergraph.cli.printing import print_changes, print_json
     from hiergraph.io.taxonomies.label_map import read_label_map
 
     if out.resolve().is_relative_to(model.resolve()):
         raise InputError(f"{out}: writing here would change the input {model}")
     storage.check_target(out)
-    labels, pairs = Taxonomy.read(taxonomy, language=reading.language), read_label_map(mapping) if mapping else None
+    labels, pairs = Taxonomy.read(taxonomy, language=files.language), read_label_map(mapping) if mapping else None
+    from hiergraph import Tagger
+
     old = Tagger.load(model, device="cpu")
     new, changes = review.update(old, labels, mapping=pairs)
     new.save(out)

@@ -17,6 +17,6 @@ def demo(device: Device = "auto") -> None:
     tagger = Tagger(data.taxonomy, device=device, verbose=True).fit(data.train, validation=data.validation)
     print_figures(review.evaluate(tagger, data.test))
     shown = data.test.subset(range(_SHOWN))
-    for text, labels, answer in zip(shown.texts, shown.labels, tagger.suggest(shown), strict=True):
+    for text, labels, answer in zip(shown.texts, shown.labels, tagger.suggest(shown.texts), strict=True):
         print(f"\n{textwrap.shorten(text, 160)}")
         print_answer(data.taxonomy, answer, f"really in {labels[0]}; tagged as")

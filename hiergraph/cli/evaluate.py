@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from hiergraph.cli.options import DatasetName, Device, Json, Model, Reading, Task, reads_files
+from hiergraph.cli.options import DatasetName, Device, Json, Model, ReadOptions, Task, reads_files
 
 Test = Annotated[Path | None, Argument(metavar="TEST", help="Labelled documents that the model has not seen.")]
 
 
 @reads_files
 def evaluate(
-    reading: Reading,
+    files: ReadOptions,
     model: Model,
     test: Test = None,
     task: Task = "tag",
@@ -21,9 +21,9 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Measure a model on labelled documents."""
-    from hiergraph import Tagger, review
+    corpus = files.labelled(test, dataset, "test")
+    from hiergraph import review, storage
     from hiergraph.cli.printing import print_figures, print_json
 
-    tagger = Tagger.load(model, device=device)
-    figures = review.evaluate(tagger, reading.labelled(test, dataset, "test", tagger.taxonomy), task=task)
-    (print_json if json else print_figures)(figures)
+    predictor = storage.load(model, device)
+    (print_json if json else print_figures)(review.evaluate(predictor, corpus(predictor.taxonomy), task=task))

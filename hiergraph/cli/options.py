@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import wraps
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from hiergraph.errors import InputError
+from hiergraph.errors import InputError, Problems
 
 if TYPE_CHECKING:
     from hiergraph.corpus import Corpus
     from hiergraph.io.documents.columns import Columns
+    from hiergraph.io.records import Document
     from hiergraph.taxonomy import Taxonomy
+
+    Documents = Callable[[Taxonomy], Iterator[Document]]
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that `train` wrote.")]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
@@ -30,7 +34,7 @@ Task = Annotated[str, Option(metavar="T", help="tag, half, refine2, refine3 and 
 
 
 @dataclass
-class Reading:
+class ReadOptions:
     """The flags of every command that reads files."""
 
     id_column: Annotated[str | None, Option(metavar="NAME", help="The documents' column of ids.")] = None
@@ -47,16 +51,44 @@ class Reading:
 
         return Columns(self.id_column, self.text_column or (), self.label_column or ())
 
-    def labelled(self, file: Path | None, dataset: str | None, split: str, taxonomy: Taxonomy) -> Corpus:
-        """The documents of a file, or a split of a dataset."""
-        from hiergraph.corpus import read_corpora
+    def open(self, file: Path | None, dataset: str | None, split: str, labelled: bool | None) -> Documents:
+        """Start reading a file, or a split of a dataset, before a model is loaded: a bad header is then found at once.
 
+        Args:
+            file: The file.
+            dataset: The dataset in its place.
+            split: The dataset's split.
+            labelled: True reads the whole file, which must have labels. False does not look at them.
+
+        Returns:
+            A function from the model's taxonomy to the documents, with their labels as ids.
+        """
         check_one_source(file, dataset)
-        if dataset is None:
-            return read_corpora([file], taxonomy, self.columns, self.skip_unknown, True)[0]
-        from hiergraph import datasets
+        from hiergraph.corpus import with_ids
+        from hiergraph.io.documents.formats import read_documents, source_name
+        from hiergraph.io.records import Document
 
-        return getattr(datasets.load(dataset), split)
+        if dataset is None:
+            problems = Problems(source_name(file))
+            rest = read_documents(file, self.columns, problems, labelled)
+            documents: Iterable[Document] = chain(list(islice(rest, None if labelled else 1)), rest)
+        else:
+            from hiergraph import datasets
+
+            problems, corpus = Problems(dataset), getattr(datasets.load(dataset), split)
+            rows = zip(corpus.ids, corpus.texts, corpus.labels, corpus.rejected, corpus.complete_to_level, strict=True)
+            documents = (
+                Document(id, text, [] if labelled is False else labels, rejected, limit, f"document {id}")
+                for id, text, labels, rejected, limit in rows
+            )
+        return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems)
+
+    def labelled(self, file: Path | None, dataset: str | None, split: str) -> Callable[[Taxonomy], Corpus]:
+        """`open`, for a command that needs all the documents with their labels."""
+        from hiergraph.corpus import collect
+
+        documents = self.open(file, dataset, split, True)
+        return lambda taxonomy: collect(taxonomy, documents(taxonomy))
 
 
 def check_one_source(file: Path | None, dataset: str | None) -> None:
@@ -65,13 +97,13 @@ def check_one_source(file: Path | None, dataset: str | None) -> None:
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread the command's first parameter, a `Reading`, into flags."""
-    flags = inspect.signature(Reading, eval_str=True).parameters
+    """Spread the command's first parameter, a `ReadOptions`, into flags."""
+    flags = inspect.signature(ReadOptions, eval_str=True).parameters
     own = list(inspect.signature(command).parameters.values())[1:]
 
     @wraps(command)
     def spread(**arguments: Any) -> None:
-        command(Reading(**{name: arguments.pop(name) for name in flags}), **arguments)
+        command(ReadOptions(**{name: arguments.pop(name) for name in flags}), **arguments)
 
     spread.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
     spread.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}

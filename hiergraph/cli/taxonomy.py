@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import DatasetName, Json, Reading, check_one_source, reads_files
+from hiergraph.cli.options import DatasetName, Json, ReadOptions, check_one_source, reads_files
 
 
 @reads_files
 def taxonomy(
-    reading: Reading,
+    files: ReadOptions,
     file: Annotated[Path | None, Argument(metavar="FILE", help="A taxonomy.")] = None,
     json: Json = False,
     out: Annotated[
@@ -26,13 +26,13 @@ def taxonomy(
     check_one_source(file, dataset)
     check_output(out, file)
     if file:
-        labels = Taxonomy.read(file, language=reading.language)
+        labels = Taxonomy.read(file, language=files.language)
     else:
         from hiergraph import datasets
 
         labels = datasets.load(str(dataset)).taxonomy
     if out:
-        labels.write(out, language=reading.language)
+        labels.write(out, language=files.language)
     if json:
         print_json(labels.summary())
     else:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import DatasetName, Device, Reading, check_one_source, reads_files
+from hiergraph.cli.options import DatasetName, Device, ReadOptions, check_one_source, reads_files
 from hiergraph.errors import InputError
 
 
 @reads_files
 def train(
-    reading: Reading,
+    files: ReadOptions,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write the model to.")],
     corpus: Annotated[Path | None, Argument(metavar="TRAIN", help="The labelled documents.")] = None,
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="Needed unless the labels are paths.")] = None,
@@ -30,21 +30,27 @@ def train(
     check_one_source(corpus, dataset)
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
-    from hiergraph import Tagger, Taxonomy, datasets, processes, storage
+    from hiergraph import Taxonomy, storage
     from hiergraph.corpus import read_corpora
-    from hiergraph.models import model_type
-    from hiergraph.training.checkpoint import discard
+    from hiergraph.models.registry import resolve_config
 
     config = _parse(settings or [])
     config |= {key: value for key, value in (("encoder", encoder), ("epochs", epochs)) if value is not None}
-    model_type(model).config_type.resolve(config)
+    resolve_config(model, config)
     storage.check_target(out)
     if dataset:
+        from hiergraph import datasets
+
         data = datasets.load(dataset)
         corpora = [data.train, data.validation]
     else:
-        labels = Taxonomy.read(taxonomy, language=reading.language) if taxonomy else None
-        corpora = read_corpora([corpus, val] if val else [corpus], labels, reading.columns, reading.skip_unknown, True)
+        labels = Taxonomy.read(taxonomy, language=files.language) if taxonomy else None
+        corpora = read_corpora([corpus, val] if val else [corpus], labels, files.columns, files.skip_unknown, True)
+    # Only now, so that a mistake in a file is reported without the wait for torch.
+    from hiergraph import Tagger
+    from hiergraph.nn import processes
+    from hiergraph.training.checkpoint import discard
+
     tagger = Tagger(corpora[0].taxonomy, model=model, config=config, device=device, seed=seed, verbose=True)
     checkpoint = Path(f"{out.resolve()}.checkpoint")
     with processes.joined():

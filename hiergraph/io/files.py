@@ -1,5 +1,6 @@
-"""Opening users' files, and replacing files and folders atomically."""
+"""Opening users' files, and replacing them atomically."""
 
+import errno
 import gzip
 import os
 import re
@@ -56,9 +57,9 @@ def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
-def created(path: Path, encoding: str = "utf-8") -> IO[str]:
+def created(path: Path, encoding: str = "utf-8", mode: str = "wt") -> IO[str]:
     """Open a text file for writing, gzipped if its name says so."""
-    return _opener(path)(path, "wt", encoding=encoding, errors="backslashreplace", newline="")
+    return _opener(path)(path, mode, encoding=encoding, errors="backslashreplace", newline="")
 
 
 def read_lines(path: Source) -> Iterator[str]:
@@ -79,24 +80,22 @@ def read_lines(path: Source) -> Iterator[str]:
 
 @contextmanager
 def replacing(target: Source) -> Iterator[Path]:
-    """Yield a path to fill with a file or folder, which takes the target's place if the block succeeds."""
+    """Yield the path of a file to write, which takes the target's place and mode if the block succeeds."""
     target = Path(target).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
-    fresh, old = scratch / target.name, scratch / f"{target.name}.old"
-    try:
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+        fresh = Path(scratch, target.name)
         yield fresh
-        for path in fresh.rglob("*") if fresh.is_dir() else [fresh]:
-            if path.is_file():
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
-        if fresh.is_dir() and target.is_dir():  # no rename goes over a folder with files
-            target.rename(old)
-        fresh.replace(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(scratch)
+        with fresh.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, fresh)
+        try:
+            fresh.replace(target)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            shutil.copyfile(fresh, target)  # a file that is mounted into a container cannot be renamed over
 
 
 def _opener(path: Source) -> Callable[..., IO]:

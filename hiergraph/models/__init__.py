@@ -1,17 +1,8 @@
-"""The models, behind one protocol. Users reach them through `Tagger(model=..., config=...)`."""
+"""The built-in models' settings, and the base class for your own. Use them through `Tagger(model=..., config=...)`."""
 
-from hiergraph.errors import InputError, nearest
-from hiergraph.models.hector import Hector, HectorConfig
-from hiergraph.models.hvhmc import Hvhmc, HvhmcConfig
-from hiergraph.models.hybrid import Hybrid, HybridConfig
-from hiergraph.models.protocol import Model
+from hiergraph.models.hector import HectorConfig
+from hiergraph.models.hvhmc import HvhmcConfig
+from hiergraph.models.hybrid import HybridConfig
+from hiergraph.scoring.model import Model, register_model
 
-__all__ = ["HectorConfig", "HvhmcConfig", "HybridConfig"]
-
-MODELS: dict[str, type[Model]] = {"hybrid": Hybrid, "hvhmc": Hvhmc, "hector": Hector}
-
-
-def model_type(name: str) -> type[Model]:
-    if str(name).lower() not in MODELS:
-        raise InputError(f"unknown model {name!r}{nearest(str(name), MODELS)}; the models are {', '.join(MODELS)}")
-    return MODELS[name.lower()]
+__all__ = ["HectorConfig", "HvhmcConfig", "HybridConfig", "Model", "register_model"]

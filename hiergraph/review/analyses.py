@@ -1,27 +1,37 @@
 """The analyses of the HVHMC paper."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import torch
-from torch.nn import functional
 
-from hiergraph.arguments import as_labelled
+from hiergraph.arrays import cells
 from hiergraph.corpus import Corpus
-from hiergraph.decision.tasks import check_level
 from hiergraph.errors import InputError
+from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.predictor import predictor_of
 from hiergraph.io.files import Source, replacing
-from hiergraph.layers import HorizontalCorrelation
 from hiergraph.metrics import f1_scores, ratio
-from hiergraph.models.hvhmc import Hvhmc
-from hiergraph.models.protocol import Query
-from hiergraph.tagger import Tagger
+from hiergraph.models import HvhmcConfig
+from hiergraph.scoring.query import check_level
+
+if TYPE_CHECKING:
+    from hiergraph.models.hvhmc.model import Hvhmc
+    from hiergraph.tagger import Tagger
 
 _MOST_PLOTTED, _MOST_CORRELATED, _LABELS_AT_ONCE = 150, 10_000, 256
 
 
 def label_correlations(tagger: Tagger, level: int = 1) -> tuple[list[str], np.ndarray]:
-    """The ids of a level's labels, and their matrix S of Eq. 4. For `hvhmc`."""
+    """Compute how strongly an `hvhmc` model correlates the labels of one level.
+
+    Returns:
+        The ids of the level's labels, and their matrix S of Eq. 4.
+    """
+    from hiergraph.layers import HorizontalCorrelation
+
     model = _hvhmc(tagger)
     columns = np.flatnonzero(model.taxonomy.levels == check_level(level, model.taxonomy))
     if len(columns) > _MOST_CORRELATED:
@@ -31,7 +41,7 @@ def label_correlations(tagger: Tagger, level: int = 1) -> tuple[list[str], np.nd
 
 
 def plot_correlations(tagger: Tagger, path: Source, level: int = 1) -> None:
-    """Figure 4: write the heatmap of `label_correlations` as an image, such as a PNG or an SVG."""
+    """Write the heatmap of `label_correlations` as an image, such as a PNG or an SVG: the paper's Figure 4."""
     from matplotlib.figure import Figure
 
     ids, matrix = label_correlations(tagger, level)
@@ -49,25 +59,28 @@ def plot_correlations(tagger: Tagger, path: Source, level: int = 1) -> None:
 
 
 def nearest_recall(tagger: Tagger, corpus: Corpus, sizes: Sequence[int] = (20, 50, 70)) -> dict[int | str, float]:
-    """Table 5: each label's recall among its nearest documents by cosine, pooled over the labels. For `hvhmc`.
+    """Measure an `hvhmc` model's recall on each label's nearest documents by cosine: the paper's Table 5.
 
-    The key `all` has the recall over every document.
+    Returns:
+        The recall for each number of documents, pooled over the labels. The key `all` has that over every document.
     """
+    import torch
+
     model = _hvhmc(tagger)
     examples = as_labelled(model.taxonomy, corpus)
     truth = examples.labels
-    chosen = tagger._trained().decide(examples.texts, Query.given(truth > truth)).chosen_matrix()
-    documents = model.embed(examples.texts)
-    documents, most = functional.normalize(documents - documents.mean(0)), min(max(sizes), len(examples))
+    chosen = predictor_of(tagger).suggest(examples.texts).chosen_matrix()
+    documents = model.embed(model.vocabulary.encode(examples.texts))
+    documents, most = torch.nn.functional.normalize(documents - documents.mean(0)), min(max(sizes), len(examples))
     nearest = torch.cat([(part @ documents.T).topk(most).indices for part in model.labels.split(_LABELS_AT_ONCE)])
-    cells = nearest.flatten().tolist(), np.arange(len(nearest)).repeat(most)
-    true, given = (np.asarray(matrix[cells]).reshape(-1, most) for matrix in (truth, chosen))
+    pairs = np.array(nearest.flatten().tolist()), np.arange(len(nearest)).repeat(most)
+    true, given = (cells(matrix, *pairs).reshape(-1, most) for matrix in (truth, chosen))
     recalls = {size: float(ratio((true & given)[:, :size].sum(), true[:, :size].sum())) for size in sizes}
     return {**recalls, "all": f1_scores(truth, chosen)["micro_recall"]}  # type: ignore[dict-item]
 
 
 def _hvhmc(tagger: Tagger) -> Hvhmc:
-    fitted = tagger._trained()
-    if not isinstance(fitted.model, Hvhmc) or fitted.revision:
+    predictor = predictor_of(tagger)
+    if not isinstance(predictor.scorer.config, HvhmcConfig) or predictor.mapping:
         raise InputError("this analysis reads the label embeddings of the model hvhmc, as it was trained")
-    return fitted.model
+    return cast("Hvhmc", predictor.scorer)

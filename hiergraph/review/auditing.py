@@ -1,22 +1,28 @@
 """Finding the missing and the doubtful labels in a labelled corpus."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, TypedDict
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arguments import as_labelled
+from hiergraph.arrays import empty_rows
 from hiergraph.corpus import Corpus
-from hiergraph.decision.tasks import down_to
 from hiergraph.errors import InputError, counted, warn
-from hiergraph.models.protocol import Examples, Query
-from hiergraph.review.doubts import Suspects, examine, slip_chances
-from hiergraph.review.precedents import Precedents
-from hiergraph.tagger import Tagger
-from hiergraph.training.fitted import Fitted, fingerprints
-from hiergraph.training.splits import folds as split_into_folds
+from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.predictor import Predictor, fingerprints, predictor_of
+from hiergraph.review.label_errors import CheckedLabels, check_labels, error_probabilities
+from hiergraph.review.neighbor_features import NeighborFeatures
+from hiergraph.scoring.cases import down_to
+from hiergraph.scoring.config import given_settings
+from hiergraph.scoring.query import Examples, Query
+
+if TYPE_CHECKING:
+    from hiergraph.tagger import Tagger
 
 _LEAST_DOUBT, _LEAST_MISSING = 0.02, 0.5
 _AT_ONCE = 1000
@@ -32,20 +38,23 @@ class Finding(TypedDict):
 
 
 def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5) -> list[Finding]:
-    """The missing and the doubtful labels, surest first.
+    """Find the labels that documents lack, and those that they should not have.
 
     Args:
         tagger: A trained tagger. It judges the documents that it was not trained on.
         corpus: Labelled documents. A label that a document has `rejected` is never missing.
         folds: The other documents are split into this many parts. Each part is judged by a model with the
             tagger's settings that is trained on the rest of the corpus.
+
+    Returns:
+        The findings, surest first.
     """
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number of 2 or more, got {folds!r}")
-    taxonomy = tagger._trained().taxonomy
+    taxonomy = predictor_of(tagger).taxonomy
     examples, rejected = as_labelled(taxonomy, corpus), taxonomy.encode(corpus.rejected, close=False)
-    precedents = Precedents(taxonomy, examples, tagger._trained().model.vocabulary)
-    generator, findings, examined = np.random.default_rng(tagger.seed), list[Finding](), []
+    neighbors = NeighborFeatures(taxonomy, examples, predictor_of(tagger).scorer.vocabulary)
+    generator, findings, parts = np.random.default_rng(tagger.seed), list[Finding](), []
 
     def note(kind: Literal["missing", "doubtful"], rows: np.ndarray, columns: np.ndarray, scores: np.ndarray) -> None:
         findings.extend(
@@ -53,45 +62,53 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5) -> list[Finding]:
             for row, column, score in zip(rows, columns, scores.round(8).tolist(), strict=True)
         )
 
-    for judge, unseen in _judges(tagger, examples, folds):
+    for predictor, unseen in _out_of_sample(tagger, examples, folds):
         for rows in np.array_split(unseen, len(unseen) // _AT_ONCE + 1):
-            found = _missing(judge, examples.subset(rows), rejected[rows])
+            found = _missing(predictor, examples.subset(rows), rejected[rows])
             note("missing", rows[found.row], found.col, found.data)
             if len(labelled := rows[examples.labels[rows].getnnz(1) > 0]):
-                examined.append(examine(judge, examples, precedents, labelled, generator))
-    if examined:
-        suspects = Suspects.join(examined)
-        doubts = slip_chances(suspects)
-        listed = ~suspects.planted & (doubts >= _LEAST_DOUBT)
-        note("doubtful", suspects.rows[listed], suspects.labels[listed], doubts[listed])
+                parts.append(check_labels(predictor, examples, neighbors, labelled, generator))
+    if parts:
+        checked = CheckedLabels.join(parts)
+        doubts = error_probabilities(checked)
+        listed = ~checked.planted & (doubts >= _LEAST_DOUBT)
+        note("doubtful", checked.rows[listed], checked.labels[listed], doubts[listed])
     return sorted(findings, key=lambda finding: -finding["score"])
 
 
-def _judges(tagger: Tagger, examples: Examples, folds: int) -> Iterator[tuple[Fitted, np.ndarray]]:
-    """Models, each with the rows that it has not seen."""
-    fitted, marks = tagger._trained(), fingerprints(examples.texts)
-    seen, labelled = np.isin(marks, fitted.seen), examples.labels.getnnz(1) > 0
+def _out_of_sample(tagger: Tagger, examples: Examples, folds: int) -> Iterator[tuple[Predictor, np.ndarray]]:
+    """Models, each with the rows that it has not seen. Those that must be trained come first, to fail early."""
+    predictor, prints = predictor_of(tagger), fingerprints(examples.texts)
+    seen, labelled = np.isin(prints, predictor.training.fingerprints), examples.labels.getnnz(1) > 0
+    if seen.any():
+        from hiergraph.training import splits
+        from hiergraph.training.trainer import Trainer
+
+        masks = splits.folds(prints.tolist(), folds, np.random.default_rng(tagger.seed))
+        masks = [mask for mask in masks if seen[mask].any()]
+        if not masks or not all(labelled[~mask].any() for mask in masks):
+            raise InputError(
+                "the model was trained on these documents, and they are too few to train another; add the rest"
+            )
+        if labelled.sum() < predictor.training.documents / 2:
+            warn(f"audit's models learn from {counted(labelled.sum(), 'document')} only; the whole corpus does better")
+        settings = given_settings(tagger.config)
+        if isinstance(vectors := settings.get("vectors"), str | Path) and not Path(vectors).exists():
+            warn(f"{vectors}: this file of word vectors is gone, so the models that audit trains do without it")
+            settings["vectors"] = None
+        trainer = Trainer.create(predictor.taxonomy, tagger.model, settings, tagger.device, tagger.seed, tagger.verbose)
+        for number, mask in enumerate(masks, 1):
+            trainer.run.say(f"training model {number} of {len(masks)}, for documents that the model has seen")
+            yield (
+                trainer.quiet().fit(examples.subset(np.flatnonzero(~mask & labelled)), None),
+                np.flatnonzero(mask & seen),
+            )
     if not seen.all():
-        yield fitted, np.flatnonzero(~seen)
-    if not seen.any():
-        return
-    parts = [
-        part for part in split_into_folds(marks.tolist(), folds, np.random.default_rng(tagger.seed)) if seen[part].any()
-    ]
-    if not parts or not all(labelled[~part].any() for part in parts):
-        raise InputError(
-            "the model was trained on these documents, and they are too few to train another; add the rest"
-        )
-    if labelled.sum() < fitted.stage.documents / 2:
-        warn(f"the judges learn from {counted(labelled.sum(), 'document')} only; the whole training corpus does better")
-    recipe = tagger._recipe()
-    for number, part in enumerate(parts, 1):
-        recipe.run.say(f"training judge {number} of {len(parts)}, for documents that the model has seen")
-        yield recipe.quiet().fit(examples.subset(np.flatnonzero(~part & labelled)), None), np.flatnonzero(part & seen)
+        yield predictor, np.flatnonzero(~seen)
 
 
-def _missing(judge: Fitted, examples: Examples, rejected: sp.csr_matrix) -> sp.coo_matrix:
-    """Tagging from nothing, because completion takes it for granted that something is missing."""
-    query = replace(Query.given(sp.csr_matrix(rejected.shape, dtype=bool)), rejected=rejected, width=0)
-    scores = down_to(judge.taxonomy, judge.decide(examples.texts, query).score_matrix(), examples.limits)
+def _missing(predictor: Predictor, examples: Examples, rejected: sp.csr_matrix) -> sp.coo_matrix:
+    """The scores of likely labels that documents lack. It tags from nothing: completion assumes that one is missing."""
+    query = replace(Query.given(empty_rows(*rejected.shape)), rejected=rejected, top_k=0)
+    scores = down_to(predictor.taxonomy, predictor.predict(examples.texts, query).score_matrix(), examples.limits)
     return sp.coo_matrix(scores.multiply((scores >= _LEAST_MISSING) > examples.labels))

@@ -1,17 +1,23 @@
 """How well a tagger does on labelled documents."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import scipy.sparse as sp
 
 from hiergraph import metrics
-from hiergraph.arguments import as_labelled
 from hiergraph.corpus import Corpus
-from hiergraph.decision.precision import Promise, promise
-from hiergraph.decision.tasks import Cases, down_to, pose, task_number
 from hiergraph.errors import InputError
-from hiergraph.tagger import Tagger
+from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.precision import Promise
+from hiergraph.inference.predictor import Predictor, predictor_of
+from hiergraph.scoring.cases import Cases, down_to, pose
+from hiergraph.scoring.query import Task
+
+if TYPE_CHECKING:
+    from hiergraph.tagger import Tagger
 
 _TOP_K = 10
 
@@ -25,42 +31,54 @@ class Outcome:
     scores: sp.csr_matrix
 
 
-def evaluate(tagger: Tagger, corpus: Corpus, *, task: str = "tag") -> dict[str, Any]:
-    """Micro and macro figures, overall and `by_level`; ranking figures; calibration; inconsistent answers.
+def evaluate(tagger: Tagger | Predictor, corpus: Corpus, *, task: str = "tag") -> dict[str, Any]:
+    """Measure a tagger on labelled documents.
 
     Args:
         tagger: A trained tagger.
         corpus: Labelled documents. Those with nothing to find are left out.
         task: `tag` gives no label. `refine2`, `refine3` and so on give the labels above that level.
             `half` gives half of each document's most specific labels, with their ancestors.
+
+    Returns:
+        Micro and macro figures, overall and `by_level`; ranking figures; the calibration error; and the share of
+            inconsistent answers. The keys are those of `hiergraph evaluate --json`.
     """
-    return figures(tagger, answer(tagger, corpus, task))
+    predictor = predictor_of(tagger)
+    return figures(predictor, run_task(predictor, corpus, task))
 
 
-def precision_promise(tagger: Tagger, min_precision: float, *, task: str = "tag", specific: bool = False) -> Promise:
-    """The `threshold` that `suggest(min_precision=...)` applies, and its `precision` and `recall` on validation data.
+def precision_promise(
+    tagger: Tagger | Predictor, min_precision: float, *, task: str = "tag", specific: bool = False
+) -> Promise:
+    """Find the score from which `suggest(min_precision=...)` chooses. The task `half` stands for all open completion.
 
-    Raises `InputError` where the precision cannot be met. The task `half` stands for all open completion.
+    Returns:
+        That `threshold`, with its `precision` and `recall` on the validation data.
+
+    Raises:
+        InputError: The precision cannot be met.
     """
-    fitted = tagger._trained()
-    return promise(fitted.stage.rules.get(task_number(task, fitted.taxonomy)), min_precision, specific)
+    predictor = predictor_of(tagger)
+    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific)
 
 
-def answer(tagger: Tagger, corpus: Corpus, task: str) -> Outcome:
-    fitted, taxonomy = tagger._trained(), tagger.taxonomy
-    examples = as_labelled(taxonomy, corpus)
-    cases = pose(task, taxonomy, examples.labels, examples.limits, corpus.ids)
+def run_task(predictor: Predictor, corpus: Corpus, task: str) -> Outcome:
+    """Pose a corpus as a task, and answer it."""
+    taxonomy = predictor.taxonomy
+    cases = pose(Task.parse(task, taxonomy), taxonomy, as_labelled(taxonomy, corpus), corpus.ids)
     if not len(cases.rows):
         raise InputError(f"no document has a label to find in the task {task!r}")
-    verdict = fitted.decide([examples.texts[row] for row in cases.rows], cases.query).shown(_TOP_K)
+    shown = predictor.predict(cases.texts, cases.query).top(_TOP_K)
     return Outcome(
-        cases, *(down_to(taxonomy, each, cases.limits) for each in (verdict.chosen_matrix(), verdict.score_matrix()))
+        cases, *(down_to(taxonomy, each, cases.limits) for each in (shown.chosen_matrix(), shown.score_matrix()))
     )
 
 
-def figures(tagger: Tagger, outcome: Outcome) -> dict[str, Any]:
-    fitted, taxonomy, truth = tagger._trained(), tagger.taxonomy, outcome.cases.truth
-    weights = metrics.inverse_propensity(fitted.support, fitted.stage.documents)
+def figures(predictor: Predictor, outcome: Outcome) -> dict[str, Any]:
+    """The figures that `evaluate` gives."""
+    taxonomy, truth = predictor.taxonomy, outcome.cases.truth
+    weights = metrics.inverse_propensity(predictor.support, predictor.training.documents)
     return {
         "documents": truth.shape[0],
         **metrics.f1_scores(truth, outcome.chosen),

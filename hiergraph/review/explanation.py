@@ -1,20 +1,25 @@
 """Why a tagger chose its labels."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import logit
 
-from hiergraph.arguments import as_query, as_texts
-from hiergraph.decision.tasks import most_specific
 from hiergraph.errors import tallied
-from hiergraph.tagger import Tagger
+from hiergraph.inference.arguments import as_query, as_texts
+from hiergraph.inference.predictor import Predictor, predictor_of
+from hiergraph.scoring.cases import most_specific
 from hiergraph.taxonomy import reach
 from hiergraph.text.tokens import scan
+
+if TYPE_CHECKING:
+    from hiergraph.tagger import Tagger
 
 _MOST_TRIED = 1000
 
@@ -41,9 +46,9 @@ class Explanation(TypedDict):
 
 
 def explain(
-    tagger: Tagger, text: str, known: Iterable[str] = (), *, from_level: int | None = None, words: int = 8
+    tagger: Tagger | Predictor, text: str, known: Iterable[str] = (), *, from_level: int | None = None, words: int = 8
 ) -> list[Explanation]:
-    """Each chosen label's path, and the words and known labels that drove it. The text is tagged without each in turn.
+    """Find the words and known labels that drove each chosen label, by tagging the text without each in turn.
 
     Args:
         tagger: A trained tagger.
@@ -51,11 +56,14 @@ def explain(
         known: Labels that the text is known to have.
         from_level: As in `Tagger.suggest`.
         words: The most words to give for a label.
+
+    Returns:
+        An explanation for each chosen label, from the top down.
     """
-    fitted = tagger._trained()
-    taxonomy, query = fitted.taxonomy, as_query(fitted.taxonomy, 1, [known], None, from_level, 0)
-    verdict = fitted.decide(as_texts([text]), query)
-    chosen, (answer,) = verdict.chosen_matrix(), verdict.answers()
+    predictor = predictor_of(tagger)
+    taxonomy, query = predictor.taxonomy, as_query(predictor.taxonomy, 1, [known], None, from_level, 0)
+    predictions = predictor.predict(as_texts([text]), query)
+    chosen, (answer,) = predictions.chosen_matrix(), predictions.answers()
     held = dict.fromkeys((taxonomy.ids[column] for column in query.known.indices), 1.0)
     scores = answer["scores"] | held
     if not answer["labels"]:
@@ -65,14 +73,14 @@ def explain(
         """The first text and row of labels are the whole; each other one lacks what `names` has for it."""
         asked = query.subset(np.zeros(len(texts), int))
         with tallied(report=False):
-            found = fitted.decide(
-                texts, replace(asked, known=given, probed=reach(chosen, taxonomy.parents)[[0] * len(texts)])
+            found = predictor.predict(
+                texts, replace(asked, known=given, required=reach(chosen, taxonomy.parents)[[0] * len(texts)])
             )
         odds = logit(found.score_matrix()[:, chosen.indices].toarray().clip(1e-6, 1 - 1e-6))
         orders = ((fall, np.argsort(-fall, kind="stable")[:most]) for fall in (odds[0] - odds[1:]).T.round(3))
         return [{names[at]: float(fall[at]) for at in order if fall[at] > 0} for fall, order in orders]
 
-    tried, texts = _without_each_word(text, fitted.model.config.max_tokens)
+    tried, texts = _without_each_word(text, predictor.scorer.vocabulary.max_tokens)
     by_word = falls(tried, texts, query.known[[0] * len(texts)], words)
     ends = most_specific(taxonomy, query.known).indices
     names = [taxonomy.ids[column] for column in ends]

@@ -1,23 +1,29 @@
 """A self-contained HTML page on how a tagger does."""
 
+from __future__ import annotations
+
 import secrets
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from hiergraph import metrics
 from hiergraph.corpus import Corpus
-from hiergraph.decision.tasks import most_specific
+from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.io.files import Source, created, replacing
-from hiergraph.review.evaluation import Outcome, answer, figures
-from hiergraph.tagger import Tagger
+from hiergraph.models.registry import model_name
+from hiergraph.review.evaluation import Outcome, figures, run_task
+from hiergraph.scoring.cases import most_specific
 from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hiergraph.tagger import Tagger
 
 _CONFUSIONS, _WORST, _SHOWN_CHARACTERS, _BINS = 20, 20, 1500, 10
 
 
-def report(tagger: Tagger, corpus: Corpus, path: Source, *, task: str = "tag") -> None:
+def report(tagger: Tagger | Predictor, corpus: Corpus, path: Source, *, task: str = "tag") -> None:
     """Write one HTML file with the figures, the taxonomy coloured by F1, and the commonest and the worst mistakes.
 
     Args:
@@ -28,22 +34,23 @@ def report(tagger: Tagger, corpus: Corpus, path: Source, *, task: str = "tag") -
     """
     import jinja2
 
-    outcome, taxonomy = answer(tagger, corpus, task), tagger.taxonomy
+    predictor = predictor_of(tagger)
+    outcome, taxonomy = run_task(predictor, corpus, task), predictor.taxonomy
     truth = outcome.cases.truth
-    hits, given, wanted = (each.tolist() for each in metrics.label_counts(truth, outcome.chosen))
+    true_positives, predicted, support = (each.tolist() for each in metrics.label_counts(truth, outcome.chosen))
     children = [each.tolist() for each in np.split(taxonomy.children.indices, taxonomy.children.indptr[1:-1])]
     counts, promised, right = metrics.calibration_bins(truth, outcome.scores, _BINS)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("hiergraph.review"), autoescape=True, trim_blocks=True)
     page = environment.get_template("report.html").render(
-        model=tagger.model,
+        model=model_name(predictor.scorer.config),
         task=task,
         taxonomy=taxonomy.summary(),
-        figures=figures(tagger, outcome),
+        figures=figures(predictor, outcome),
         curve=precision_recall_curve(truth, outcome.scores),
         calibration=[(promised[at] / count, right[at] / count, count) for at, count in enumerate(counts) if count],
         confusions=confusions(taxonomy, outcome),
         worst=_worst(taxonomy, corpus, outcome),
-        labels=list(zip(taxonomy.ids, taxonomy.names, hits, given, wanted, children, strict=True)),
+        labels=list(zip(taxonomy.ids, taxonomy.names, true_positives, predicted, support, children, strict=True)),
         nonce=secrets.token_urlsafe(12),
     )
     with replacing(path) as fresh, created(fresh) as file:
@@ -52,9 +59,13 @@ def report(tagger: Tagger, corpus: Corpus, path: Source, *, task: str = "tag") -
 
 def precision_recall_curve(truth: sp.csr_matrix, scores: sp.csr_matrix) -> list[tuple[float, float]]:
     """Recall and precision as one threshold falls through the scores."""
-    given, _, right = (np.cumsum(each[::-1]) for each in metrics.calibration_bins(truth, scores, 200))
+    predicted, _, right = (np.cumsum(each[::-1]) for each in metrics.calibration_bins(truth, scores, 200))
     return list(
-        zip((right / truth.nnz)[given > 0].tolist(), (right[given > 0] / given[given > 0]).tolist(), strict=True)
+        zip(
+            (right / truth.nnz)[predicted > 0].tolist(),
+            (right[predicted > 0] / predicted[predicted > 0]).tolist(),
+            strict=True,
+        )
     )
 
 

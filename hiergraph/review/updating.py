@@ -1,17 +1,23 @@
 """Moving a trained model to a new version of its taxonomy."""
 
+from __future__ import annotations
+
 import copy
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hiergraph.decision.revision import Revision
 from hiergraph.errors import InputError, Problems
+from hiergraph.inference.mapping import TaxonomyMapping
+from hiergraph.inference.predictor import predictor_of
 from hiergraph.io.tables.cells import plain
-from hiergraph.tagger import Tagger
 from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hiergraph.tagger import Tagger
 
 
 @dataclass
@@ -36,59 +42,61 @@ class Changes:
 
 
 def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | None = None) -> tuple[Tagger, Changes]:
-    """A tagger that answers in the new taxonomy without training again, and what changed. The old one stays as it is.
+    """Move a tagger to a new version of its taxonomy, without training again. The old tagger stays as it is.
 
     Args:
         tagger: A trained tagger.
         taxonomy: The new version.
         mapping: The new label of each old one that was merged or got another id. Without an entry, an old label
             goes to the label that has its id, or has it as an alias, or is the only newcomer with its name.
+
+    Returns:
+        A tagger that answers in the new taxonomy, and what changed.
     """
-    fitted = tagger._trained()
-    old = fitted.taxonomy
-    heirs = _heirs(old, taxonomy, mapping or {})
-    if not heirs:
+    predictor = predictor_of(tagger)
+    old = predictor.taxonomy
+    successors = _successors(old, taxonomy, mapping or {})
+    if not successors:
         raise InputError("the new taxonomy has none of the model's labels; map the old ids to the new ones (--map)")
-    changes = _changes(old, taxonomy, heirs)
+    changes = _changes(old, taxonomy, successors)
     former = defaultdict[str, list[str]](list)  # so that records with the old ids still load
-    for id, heir in heirs.items():
-        former[heir] += [id, *(old[id].aliases if id != heir else ())]
+    for id, successor in successors.items():
+        former[successor] += [id, *(old[id].aliases if id != successor else ())]
     taxonomy = Taxonomy(replace(label, aliases=(*label.aliases, *former[label.id])) for label in taxonomy)
-    targets = np.array([*(taxonomy.column(heirs[id]) if id in heirs else -1 for id in old.ids), -1])
-    trained = fitted.revision.targets if fitted.revision else np.arange(len(old))
+    targets = np.array([*(taxonomy.column(successors[id]) if id in successors else -1 for id in old.ids), -1])
+    trained = predictor.mapping.targets if predictor.mapping else np.arange(len(old))
     updated = copy.copy(tagger).set_params(taxonomy=taxonomy)
-    return updated._adopt(
-        replace(fitted, revision=Revision(fitted.model, taxonomy, targets[trained])), tagger._name
-    ), changes
+    updated.predictor_ = replace(predictor, mapping=TaxonomyMapping(predictor.scorer, taxonomy, targets[trained]))
+    return updated, changes
 
 
-def _heirs(old: Taxonomy, new: Taxonomy, mapping: Mapping[str, str]) -> dict[str, str]:
-    heirs, problems = {id: id for id in old.ids if id in new}, Problems("the map")
+def _successors(old: Taxonomy, new: Taxonomy, mapping: Mapping[str, str]) -> dict[str, str]:
+    successors, problems = {id: id for id in old.ids if id in new}, Problems("the map")
     by_alias = defaultdict(list)
     for label in new:
         for alias in label.aliases:
             by_alias[alias].append(label.id)
-    heirs |= {id: by_alias[id][0] for id in old.ids if id not in heirs and len(by_alias[id]) == 1}
+    successors |= {id: by_alias[id][0] for id in old.ids if id not in successors and len(by_alias[id]) == 1}
     for source, target in mapping.items():
         try:
-            heirs[old[source].id] = new[target].id
+            successors[old[source].id] = new[target].id
         except InputError as error:
             problems.add(f"{source} to {target}", error)
     problems.check()
     # Where ids are paths, moving a label changes its id and keeps its name.
     gone, come = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-    taken = set(heirs.values())
-    for names, taxonomy, settled in ((gone, old, heirs), (come, new, taken)):
+    taken = set(successors.values())
+    for names, taxonomy, settled in ((gone, old, successors), (come, new, taken)):
         for label in taxonomy:
             if label.id not in settled:
                 names[plain(label.name)].append(label.id)
-    return heirs | {ids[0]: come[name][0] for name, ids in gone.items() if len(ids) == len(come[name]) == 1}
+    return successors | {ids[0]: come[name][0] for name, ids in gone.items() if len(ids) == len(come[name]) == 1}
 
 
-def _changes(old: Taxonomy, new: Taxonomy, heirs: dict[str, str]) -> Changes:
+def _changes(old: Taxonomy, new: Taxonomy, successors: dict[str, str]) -> Changes:
     sources = defaultdict(list)
     for id in old.ids:
-        sources[heirs.get(id)].append(id)
+        sources[successors.get(id)].append(id)
     changes = Changes(removed=sources[None])
     for label in new:
         ids = sources[label.id]
@@ -102,6 +110,6 @@ def _changes(old: Taxonomy, new: Taxonomy, heirs: dict[str, str]) -> Changes:
             changes.replaced[before.id] = label.id
         if before.name != label.name:
             changes.renamed[label.id] = (before.name, label.name)
-        if {heirs.get(parent) for parent in before.parents} - {label.id} != set(label.parents):
+        if {successors.get(parent) for parent in before.parents} - {label.id} != set(label.parents):
             changes.moved[label.id] = (before.parents, label.parents)
     return changes

@@ -37,29 +37,39 @@ class Scan(NamedTuple):
 
 
 def tokenize(text: str) -> list[str]:
-    """The tokens of a text, in folded case.
+    """Split a text into tokens, in folded case.
 
     A token is a run of letters, marks and digits of any script, with a closing `++`, `+` or `#`.
     Scripts that are written without spaces give overlapping pairs of characters.
+
+    Returns:
+        The tokens, in the text's order.
+
+    Examples:
+        >>> tokenize("C++ in the UK")
+        ['c++', 'in', 'the', 'uk']
     """
     return tokenize_each([text])[0]
 
 
 def tokenize_each(texts: Sequence[str]) -> list[list[str]]:
+    """The tokens of each text."""
     found = scan(texts, 2**31)
     tokens = [found.folded[start:end] for start, end in zip(found.starts.tolist(), found.ends.tolist(), strict=True)]
     return [tokens[start:end] for start, end in pairwise(found.offsets.tolist())]
 
 
 def fold(text: str) -> str:
+    """A text in lower case and in one Unicode form."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def scan(texts: Sequence[str], max_tokens: int) -> Scan:
+    """Find the first `max_tokens` tokens of each text."""
     folded = [fold(text) for text in texts]
     joined = "".join(folded)
     points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-    return Scan(joined, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), max_tokens))
+    return Scan(joined, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), min(max_tokens, 2**31)))
 
 
 def hash_words(words: Sequence[str]) -> np.ndarray:

@@ -13,11 +13,11 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from hiergraph import processes
 from hiergraph.errors import InputError, warn
 from hiergraph.io.files import Source, check_writable, opened, replacing
-from hiergraph.models.protocol import Examples
-from hiergraph.models.settings import Config
+from hiergraph.nn import processes
+from hiergraph.scoring.config import Config
+from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 
 State = tuple[dict[str, Any], dict[str, Tensor]]
@@ -28,7 +28,7 @@ _SECONDS_INSIDE_EPOCH = 300
 
 
 class Checkpoint:
-    """One file in a folder, replaced atomically by the first process.
+    """Keeps the state of a training in one file, which the first process replaces atomically.
 
     Args:
         folder: Where it lies.
@@ -89,6 +89,8 @@ class Checkpoint:
 def describe(
     model: str, taxonomy: Taxonomy, config: Config, seed: int, examples: Examples, validation: Examples | None
 ) -> dict[str, Any]:
+    """All that a training depends on, under the names that a refusal to resume shows."""
+
     def documents(examples: Examples) -> str:
         arrays = (examples.labels.indptr, examples.labels.indices, examples.limits)
         return _digest(examples.texts) + _digest(each.astype("<i8").tobytes() for each in arrays)

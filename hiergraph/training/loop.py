@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hiergraph import processes
 from hiergraph.batching import budget_slices
-from hiergraph.errors import InputError
-from hiergraph.models.protocol import Course
+from hiergraph.errors import InputError, counted
+from hiergraph.nn import processes
+from hiergraph.nn.training_module import TrainingModule
+from hiergraph.scoring.config import Config
+from hiergraph.scoring.scorer import Scorer
 from hiergraph.training.checkpoint import Checkpoint, State
 from hiergraph.training.optimizer import Optimizers
 from hiergraph.training.run import Run
@@ -19,59 +21,64 @@ _LARGE_CORPUS, _MOST_EPOCHS = 30_000, 24
 _NOISE = 0.005
 
 
-class Training:
-    """Chance depends on the seed and the step alone, so a training can stop and go on after any step.
+class TrainingLoop:
+    """Trains with early stopping. Each step seeds its own generator, so a resumed run matches an unbroken one.
+
+    Args:
+        module: The model with its training data.
+        config: Its settings.
+        validate: Gives a model's figure on validation data, if there is any.
+        run: The device and the seed.
+        checkpoint: Where to keep the state, and perhaps a state to go on from.
 
     Attributes:
         history: The figures of each finished epoch.
         step: The finished steps of the epoch after those.
-        best: The model's weights after its best epoch.
+        best: The exported weights of the best epoch.
     """
 
     def __init__(
-        self, course: Course, validate: Callable[[], float] | None, run: Run, checkpoint: Checkpoint | None = None
-    ) -> None:
-        self.course, self.validate, self.run, self.checkpoint = course, validate, run, checkpoint
-        self.config, usual = course.model.config, course.usual_epochs
-        stretched = usual * (_LARGE_CORPUS / len(course.lengths)) ** 0.35
-        self.epochs = self.config.epochs or int(np.clip(stretched, usual, _MOST_EPOCHS))
-        processes.copy_from_first(course.parameters())
-        self.optimizers = Optimizers(course, self.config)
+        self, module: TrainingModule[Scorer], config: Config, validate: Callable[[Scorer], float] | None, run: Run,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:  # fmt: skip
+        self.module, self.config, self.validate, self.run, self.checkpoint = module, config, validate, run, checkpoint
+        stretched = module.usual_epochs * (_LARGE_CORPUS / len(module.lengths)) ** 0.35
+        self.epochs = config.epochs or int(np.clip(stretched, module.usual_epochs, _MOST_EPOCHS))
         self.history: list[dict[str, float]] = []
         self.step, self.best = 0, dict[str, Tensor]()
+        if not list(module.parameters()):  # all of the model was solved at once
+            self.epochs = 0
+            return
+        processes.copy_from_first(module.parameters())
+        self.optimizers = Optimizers(module, config)
         if checkpoint and checkpoint.state:
             self._restore(checkpoint.state)
             checkpoint.state = None
             run.say(f"resuming after epoch {len(self.history)}, step {self.step}")
 
-    def finish(self) -> list[dict[str, float]]:
-        """Train `course.model`, leave it as after its best epoch, and return each epoch's figures."""
+    def finish(self) -> Scorer:
+        """Train for the remaining epochs, and give the model as it was after its best one."""
         while len(self.history) < self.epochs and not self._has_stalled():
             title, start = f"epoch {len(self.history) + 1}/{self.epochs}", time.perf_counter()
             figures = {"loss": self._epoch(title), "seconds": time.perf_counter() - start}
-            self._publish()
+            self.history.append(figures)
             shown = ""
             if self.validate:
-                figures["validation_f1"] = processes.from_first(self.validate())
+                weights = self._export()
+                figures["validation_f1"] = processes.from_first(self.validate(self.module.build(weights)))
                 shown = f", validation micro-F1 {figures['validation_f1']:.4f}"
-            self.history.append(figures)
-            if self.validate and not self._epochs_since_best():
-                self.best = {name: weight.clone() for name, weight in self.course.model.state_dict().items()}
+                self.best = self.best if self._epochs_since_best() else weights
             self._save(between_epochs=True)
             self.run.say(f"{title}: loss {figures['loss']:.3f}{shown}, {figures['seconds']:.1f} s")
-        self._publish()
-        if self.best:
-            self.course.model.load_state_dict(self.best)
-        return self.history
+        return self.module.eval().build(self.best or self._export())
 
     def _epoch(self, title: str) -> float:
-        epoch, lengths = len(self.history), self.course.lengths
-        with self.run.seeded(1, epoch) as generator:
-            order = generator.permutation(len(lengths))
+        epoch, lengths = len(self.history), self.module.lengths
+        order = self.run.generator(1, epoch).permutation(len(lengths))
         most = min(self.config.batch_size, max(len(lengths) // 32, 32))
         batches = budget_slices(lengths[order].tolist(), self.config.batch_tokens, most)
         left, total = batches[self.step :], torch.zeros((), device=self.run.device)
-        self.course.train()
+        self.module.train()
         for batch in self.run.track(left, title):
             with self.run.seeded(4, epoch, self.step, processes.rank()):
                 total += self._backward(order[batch])
@@ -81,21 +88,28 @@ class Training:
                 self._save(between_epochs=False)
         loss = sum(processes.from_all(total.item())) / len(left)
         if not np.isfinite(loss):
-            raise InputError(f"training diverged in epoch {epoch + 1}; lower the setting learning_rate")
+            raise self._diverged()
         return loss
 
     def _backward(self, rows: np.ndarray) -> Tensor:
         """This process's share of a batch's loss."""
         share = rows[processes.rank() :: processes.count()]
         with self.run.autocast():
-            loss = self.course(share if len(share) else rows[:1]) * (len(share) / len(rows))
+            loss = self.module(share if len(share) else rows[:1]) * (len(share) / len(rows))
         loss.backward()
         return loss.detach()
 
     @torch.no_grad()
-    def _publish(self) -> None:
-        self.course.eval()
-        self.course.publish()
+    def _export(self) -> dict[str, Tensor]:
+        weights = self.module.eval().export_weights()
+        if not all(weight.sum().isfinite() for weight in weights.values()):
+            raise self._diverged()
+        return weights
+
+    def _diverged(self) -> InputError:
+        return InputError(
+            f"training diverged after {counted(len(self.history), 'epoch')}; lower the setting learning_rate"
+        )
 
     def _epochs_since_best(self) -> int:
         """Of equal epochs the last one counts. In a cycle a later one has annealed more, and wins within the noise."""
@@ -109,15 +123,19 @@ class Training:
 
     def _save(self, between_epochs: bool) -> None:
         if self.checkpoint and self.checkpoint.is_due(between_epochs):
-            trained = {name: weight.data for name, weight in self.course.named_parameters() if weight.requires_grad}
-            groups = {"weights": trained, "optimizers": self.optimizers.state(), "best": self.best}
+            groups = {"weights": self._trained_weights(), "optimizers": self.optimizers.state(), "best": self.best}
             tensors = {f"{group}/{name}": each for group, named in groups.items() for name, each in named.items()}
             self.checkpoint.write({"history": self.history, "step": self.step}, tensors)
+
+    def _trained_weights(self) -> dict[str, Tensor]:
+        return {name: weight.data for name, weight in self.module.named_parameters() if weight.requires_grad}
 
     def _restore(self, state: State) -> None:
         def group(name: str) -> dict[str, Tensor]:
             return {key.partition("/")[2]: each for key, each in state[1].items() if key.startswith(f"{name}/")}
 
         self.history, self.step, self.best = state[0]["history"], state[0]["step"], group("best")
-        self.course.load_state_dict(group("weights"), strict=False)
+        if group("weights").keys() != self._trained_weights().keys():
+            raise InputError("another version of hiergraph wrote the checkpoint; train without --resume")
+        self.module.load_state_dict(group("weights"), strict=False)
         self.optimizers.restore(group("optimizers"))

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from hiergraph import processes
-from hiergraph.models.settings import Config
+from hiergraph.nn import processes
+from hiergraph.scoring.config import Config
 
 _WARM_UP = 0.15
 

@@ -1,7 +1,7 @@
-"""The circumstances of one training: its device, its seed and what it shows."""
+"""The device, the seed and the progress messages of a training."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,29 +10,26 @@ import torch
 from rich.console import Console
 from rich.progress import track
 
-from hiergraph.errors import InputError
+from hiergraph.devices import own_random_state
 
 Item = TypeVar("Item")
 
 
 @dataclass
 class Run:
+    """One training run's device and seed, and whether it shows its progress."""
+
     device: torch.device
     seed: int
     verbose: bool = False
 
-    @contextmanager
-    def seeded(self, *stage: int) -> Iterator[np.random.Generator]:
-        """Chance that depends on the seed and the stage alone, and leaves the caller's generators as they were."""
-        generator = np.random.default_rng([self.seed, *stage])
-        on_gpu = self.device.type == "cuda"
-        with torch.random.fork_rng([self.device] if on_gpu else []):
-            seed = int(generator.integers(2**62))
-            torch.default_generator.manual_seed(seed)
-            if on_gpu:
-                with torch.cuda.device(self.device):
-                    torch.cuda.manual_seed(seed)
-            yield generator
+    def generator(self, *stage: int) -> np.random.Generator:
+        """A generator that depends only on the seed and on the numbers of a stage of the training."""
+        return np.random.default_rng([self.seed, *stage])
+
+    def seeded(self, *stage: int) -> AbstractContextManager[None]:
+        """Seed torch in the same way for a block, and leave the caller's generators as they were."""
+        return own_random_state(int(self.generator(*stage).integers(2**62)), self.device)
 
     def autocast(self) -> torch.autocast:
         """bfloat16 on a card that has it. It needs no loss scaling, which sparse gradients could not take."""
@@ -50,27 +47,3 @@ class Run:
             if self.verbose and console.is_terminal
             else items
         )
-
-
-@contextmanager
-def memory_advice(advice: str) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise InputError(f"the GPU ran out of memory; {advice}") from None
-
-
-def choose_device(name: str | torch.device) -> torch.device:
-    """`auto` is CUDA when present, else the CPU."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name.lower() if isinstance(name, str) else name)
-    except (RuntimeError, TypeError):
-        device = None
-    if device is None or device.type not in ("cpu", "cuda"):
-        raise InputError(f"unknown device {name!r}; use auto, cpu, cuda or cuda:N")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"the device {name!r} is not available: torch sees {torch.cuda.device_count()} GPUs")
-    # With its index it equals its tensors' device.
-    return torch.device("cuda", torch.cuda.current_device()) if device == torch.device("cuda") else device

@@ -9,7 +9,7 @@ _SHARE, _MOST = 0.1, 3000
 
 
 def hold_out(labels: sp.csr_matrix, generator: np.random.Generator) -> np.ndarray:
-    """Marks about a tenth of the documents, and leaves every label at least one example."""
+    """A mask of about a tenth of the documents, and leaves every label at least one example."""
     left, held = labels.getnnz(0), np.zeros(labels.shape[0], bool)
     room = min(int(_SHARE * len(held)), _MOST)
     for row in generator.permutation(len(held)):
@@ -22,7 +22,7 @@ def hold_out(labels: sp.csr_matrix, generator: np.random.Generator) -> np.ndarra
 
 
 def folds(texts: Sequence[Hashable], count: int, generator: np.random.Generator) -> list[np.ndarray]:
-    """Marks for each of up to `count` folds. Copies of one text share a fold, so that none is seen beforehand."""
+    """A mask for each of up to `count` folds. Copies of one text share a fold, so that none is seen beforehand."""
     numbers: dict[Hashable, int] = {}
     groups = np.array([numbers.setdefault(text, len(numbers)) for text in texts])
     fold = (generator.permutation(len(numbers)) % count)[groups]

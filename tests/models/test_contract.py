@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hiergraph import Corpus, Tagger, Taxonomy, review
-from hiergraph.models import MODELS
+from hiergraph.models.registry import MODELS
 from hiergraph.taxonomy import Label
 from tests.toy import QUICK, TAXONOMY, assert_consistent, toy_corpus
 
@@ -35,14 +35,14 @@ def test_saving_and_pickling_change_no_answer(trained, model, tmp_path):
     trained(model).save(tmp_path / "model")
     moved = (tmp_path / "model").rename(tmp_path / "moved")
     for copy in (Tagger.load(moved, device="cpu"), pickle.loads(pickle.dumps(trained(model)))):
-        assert copy.suggest(TEST) == trained(model).suggest(TEST)
+        assert copy.suggest(TEST.texts) == trained(model).suggest(TEST.texts)
         assert copy.suggest(TEST, FIRST) == trained(model).suggest(TEST, FIRST)
 
 
 def test_the_seed_fixes_the_result(model):
     def answers(seed):
         tagger = Tagger(TAXONOMY, model=model, config=QUICK[model] | {"epochs": 1}, device="cpu", seed=seed)
-        return tagger.fit(toy_corpus(80), validation=toy_corpus(20, seed=1)).suggest(TEST)
+        return tagger.fit(toy_corpus(80), validation=toy_corpus(20, seed=1)).suggest(TEST.texts)
 
     assert answers(3) == answers(3) != answers(4)
 
@@ -91,3 +91,12 @@ def test_the_smallest_corpora_train(model, texts):
     tagger = Tagger(Taxonomy([Label("all")]), model=model, config=QUICK[model] | {"epochs": 2})
     scores = tagger.fit(texts, [["all"]] * len(texts)).predict_proba(["red", ""]).toarray()
     assert np.all((scores > 0) & (scores <= 1))
+
+
+def test_a_leaf_with_more_parents_than_the_usual_candidates_is_found(model):
+    parents = [Label(f"p{number}") for number in range(410)]
+    taxonomy = Taxonomy([*parents, Label("other"), Label("leaf", parents=tuple(each.id for each in parents))])
+    texts, labels = [f"{word} {n}" for n in range(60) for word in ("wide", "narrow")], [["leaf"], ["other"]] * 60
+    tagger = Tagger(taxonomy, model=model, config=QUICK[model]).fit(texts[:80], labels[:80], (texts[80:], labels[80:]))
+    answers = tagger.suggest(["wide", "narrow"] * 30, top_k=500 if model == "hector" else 0)  # its stated limit
+    assert [answer["labels"] for answer in answers] == [taxonomy.close(["leaf"]), ["other"]] * 30

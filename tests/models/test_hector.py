@@ -4,8 +4,8 @@ import pytest
 from hiergraph import InputError, Tagger
 from hiergraph.errors import InputWarning
 from hiergraph.models import HectorConfig
-from hiergraph.models.paths import PathSampler
-from hiergraph.models.protocol import Examples
+from hiergraph.models.hector.paths import PathSampler
+from hiergraph.scoring.query import Examples
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 SETTINGS = [
@@ -27,7 +27,7 @@ def test_the_papers_preset_trains_at_the_papers_widths():
     assert (config.encoder_layers, config.decoder_layers, config.smoothing, config.learning_rate) == (6, 6, 0.2, 1e-4)
     shallow = {"preset": "paper", "encoder_layers": 1, "decoder_layers": 1, "epochs": 2}
     tagger = Tagger(TAXONOMY, model="hector", config=shallow).fit(toy_corpus(32), validation=toy_corpus(8))
-    assert tagger._trained().model.adapter.weight.shape == (600, 300)
+    assert tagger.predictor_.scorer.adapter.weight.shape == (600, 300)
     assert tagger.history_[1]["loss"] < tagger.history_[0]["loss"]
     with pytest.warns(InputWarning, match="1 text cut after 500 tokens"):
         tagger.predict(["word " * 501, "word " * 500])

@@ -2,24 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 import torch
-from sklearn.svm import LinearSVC
 
 from hiergraph import Corpus, InputError, Tagger, Taxonomy, review
-from hiergraph.models.hybrid.drills import draw_drill
-from hiergraph.models.hybrid.lexical import LexicalProblem
-from hiergraph.models.hybrid.reader import Reading
-from hiergraph.models.hybrid.routes import MOST_CHILDREN, Routes
-from hiergraph.models.hybrid.svm import WEIGHT_UNIT
-from hiergraph.models.mentions import Mentions, name_tokens
-from hiergraph.models.protocol import Query
+from hiergraph.experts.expert import Expert, LabelScores
+from hiergraph.experts.label_tree import MOST_CHILDREN
+from hiergraph.experts.registry import EXPERTS, ExpertPaths
+from hiergraph.inference.predictor import find_candidates
+from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Label
-from hiergraph.text import Vocabulary
-from hiergraph.training.fitted import weigh
 from tests.toy import QUICK, TAXONOMY, assert_consistent, toy_corpus
 
-ROUTES = Routes.plan(TAXONOMY, np.zeros((len(TAXONOMY), 2)))
 CROWDED = Taxonomy([Label("a"), Label("b"), *(Label(f"c{n}", parents=("a", "b")[: 1 + (n < 9)]) for n in range(200))])
 
 
@@ -29,88 +22,105 @@ def crowded():
     return tagger.fit(toy_corpus(900, 0, CROWDED), validation=toy_corpus(100, 1, CROWDED))
 
 
-def test_a_lexical_model_equals_liblinear_on_the_documents_of_any_parent():
-    corpus, random = toy_corpus(300), np.random.default_rng(0)
-    labels, terms = TAXONOMY.encode(corpus.labels), sp.random(300, 20, 0.3, "csr", np.float32, random)
-    nothing = [sp.csr_matrix(shape, dtype=np.float32) for shape in ((300, 2 * len(ROUTES)), (len(TAXONOMY), 20))]
-    solved = LexicalProblem(Reading(terms, terms, nothing[0]), labels, np.full(300, 3), ROUTES, nothing[1], 1e-4).solve(
-        0.5
-    )
-    weights = sp.csr_matrix((solved["weights"] * WEIGHT_UNIT, solved["terms"], solved["offsets"])).toarray()
-    acoustics, physics, music = map(TAXONOMY.column, ("acoustics", "physics", "music"))
-    rows = labels[:, [physics, music]].getnnz(1) > 0
-    svm = LinearSVC(C=0.5).fit(terms[rows], labels[rows][:, acoustics].toarray().ravel())
-    np.testing.assert_allclose(weights[acoustics], svm.coef_[0], atol=0.04)
-    assert solved["gains"][acoustics, 0] == pytest.approx(svm.intercept_[0], abs=0.05)
+def dense_walk(model, texts, query):
+    """Every label's blended, linear and neural log-probability, by dense products and plain recursion."""
+    features, tree = model.shared.featurizer.transform(texts), model.shared.tree
+    linear, dense = model.experts["linear"], model.experts["neural"].propose(features, query)
+    mentions = features.mentions.to_matrix(2 * len(tree)).toarray()[:, :-2]
+    own, below = mentions[:, ::2], mentions[:, 1::2]
+    margins = (features.terms @ linear.weights.to_matrix(features.terms.shape[1]).T).toarray() / 1024
+    sparse = 3.5 * (margins + linear.gains[:, 0] + linear.gains[:, 1] * own + linear.gains[:, 2] * below)
+    neural = dense.texts @ dense.nodes.T + dense.biases
+    neural = np.where(own > 0, neural.clip(min=-5), neural)
+    steps = -np.logaddexp(0, -np.stack([(sparse + neural) / 2, sparse, neural], 2))
+    known = tree.nodes_of(query.known).toarray()
 
+    def path(row, node):
+        if node == tree.root or known[row, node]:
+            return np.zeros(3)
+        if tree.levels[node] < query.from_level or (node < tree.num_labels and query.rejected[row, node]):
+            return np.full(3, -np.inf)
+        above = np.array([path(row, parent) for parent in tree.parents[node].indices])
+        return np.minimum(above.max(0) + steps[row, node], above.min(0))
 
-@pytest.mark.parametrize(("noisy", "cost"), [(False, 2.0), (True, 0.5)])
-def test_formulaic_texts_get_a_high_cost_and_noisy_labels_a_low_one(noisy, cost):
-    taxonomy, random = Taxonomy(Label(f"{number:02}") for number in range(40)), np.random.default_rng(0)
-    formulas = random.integers(300, size=3000)
-    terms = sp.csr_matrix((np.ones(3000, np.float32), formulas, np.arange(3001)))
-    labels = sp.csr_matrix(random.random((3000, 40)) < 0.3 if noisy else (random.random((300, 40)) < 0.3)[formulas])
-    routes = Routes.plan(taxonomy, np.zeros((40, 2)))
-    mentions, names = (sp.csr_matrix(shape, dtype=np.float32) for shape in ((3000, 2 * len(routes)), (40, 300)))
-    assert (
-        LexicalProblem(Reading(terms, terms, mentions), labels, np.ones(3000, int), routes, names, 0.01).best_cost()
-        == cost
-    )
+    paths = np.array([[path(row, label) for label in range(tree.num_labels)] for row in range(len(texts))])
+    paths[query.known.toarray()] = -np.inf
+    return paths
 
 
 @pytest.mark.parametrize("from_level", [1, 2])
 @pytest.mark.parametrize("kind", ["dag", "crowded"])
-def test_the_native_walk_equals_the_dense_one(trained, crowded, monkeypatch, kind, from_level):
-    model = (crowded if kind == "crowded" else trained("hybrid"))._trained().model
-    taxonomy, corpus = model.taxonomy, toy_corpus(30, 2, model.taxonomy)
+def test_the_walk_equals_a_dense_computation(trained, crowded, kind, from_level):
+    model = (crowded if kind == "crowded" else trained("hybrid")).predictor_.scorer
+    taxonomy, corpus = model.taxonomy, toy_corpus(12, 2, model.taxonomy)
     texts = [f"{text[:40]} jazz c7" for text in corpus.texts]
-    query = Query.given(
-        taxonomy.encode([labels[:1] * (row % 2) for row, labels in enumerate(corpus.labels)]), from_level
-    )
-    rejected = taxonomy.encode([[taxonomy.ids[row % 13]] for row in range(30)], close=False) > query.known
-    query = replace(query, rejected=rejected, probed=taxonomy.encode(corpus.labels[::-1]), width=4)
-    native = weigh(model, texts, query)
-    monkeypatch.setattr(model, "_walk_natively", model._walk_densely)
-    dense = weigh(model, texts, query)
-    assert (native.offsets.tolist(), native.columns.tolist()) == (dense.offsets.tolist(), dense.columns.tolist())
-    np.testing.assert_allclose(native.features, dense.features, atol=0.02)
+    query = Query.given(taxonomy.encode([each[: row % 2] for row, each in enumerate(corpus.labels)]), from_level)
+    rejected = taxonomy.encode([[taxonomy.ids[row]] for row in range(12)], close=False) > query.known
+    query = replace(query, rejected=rejected, required=taxonomy.encode(corpus.labels[::-1]), top_k=4)
+    found, paths = find_candidates(model, texts, query), dense_walk(model, texts, query)
+    for row, blended in enumerate(paths[:, :, 0]):
+        best = np.argsort(-blended, kind="stable")[: max(4, (blended >= np.log(model.floor)).sum())]
+        expected = {column for column in (*best, *query.required[row].indices) if blended[column] > -np.inf}
+        assert found.columns[found.rows == row].tolist() == sorted(expected)
+    logits = found.features[:, [found.names.index(name) for name in ("logit", "linear.path", "neural.path")]]
+    np.testing.assert_allclose(-np.logaddexp(0, -logits), paths[found.rows, found.columns].clip(min=-24), atol=0.01)
+
+
+class LastWord(Expert):
+    """Proposes the label that a text's last word spells backwards, which no other expert can read."""
+
+    feature_names = ("found",)
+
+    def __init__(self, data):
+        self.taxonomy = getattr(data, "shared", data).taxonomy
+
+    @classmethod
+    def from_arrays(cls, shared, arrays, device):
+        return cls(shared)
+
+    def to_arrays(self):
+        return {}
+
+    def propose(self, features, query):
+        columns = np.array(
+            [self.taxonomy.column(text.split()[-1].strip("0123456789")[::-1]) for text in features.texts]
+        )
+        return LabelScores(
+            np.arange(len(columns) + 1), columns, np.full((len(columns), 1), 9, np.float32), columns >= 0
+        )
+
+
+def test_a_new_expert_is_one_line_and_its_labels_join_from_outside_the_walk(monkeypatch, tmp_path):
+    monkeypatch.setitem(EXPERTS, "last", ExpertPaths(f"{__name__}:LastWord", f"{__name__}:LastWord"))
+    corpus = toy_corpus(900)
+    labels = [each[:1] for each in corpus.labels]
+    texts = [f"the same {each[0][::-1]}{number}" for number, each in enumerate(labels)]
+    config = {"experts": "linear,last"}
+    Tagger(TAXONOMY, config=config).fit(texts[:300], labels[:300], (texts[300:], labels[300:])).save(tmp_path)
+    tagger, query = Tagger.load(tmp_path), replace(Query.given(TAXONOMY.encode([[]])), top_k=0)
+    found = find_candidates(tagger.predictor_.scorer, ["the same desunu"], query)
+    unused = found.columns == TAXONOMY.column("unused")
+    assert found.logits[unused] < -4
+    assert found.eligible[unused]
+    assert found.features[:, found.names.index("last.found")].tolist() == (9 * unused).tolist()
+    assert (tagger.predict_proba(["the same zzaj", "the same sinnet"]).toarray()[:, TAXONOMY.column("jazz")] > 0.3).tolist() == [True, False]
+    assert "jazz" not in tagger.suggest(["the same zzaj"], rejected=[["music"]], top_k=99)[0]["scores"]
+
+
+@pytest.mark.parametrize("experts", EXPERTS)
+def test_each_expert_learns_alone(experts, tmp_path):
+    tagger = Tagger(TAXONOMY, config=QUICK["hybrid"] | {"experts": experts})
+    tagger.fit(toy_corpus(400), validation=toy_corpus(150, seed=1)).save(tmp_path)
+    assert Tagger.load(tmp_path).score(toy_corpus(80, seed=2)) > 0.85
 
 
 def test_a_crowd_of_children_is_clustered_out_of_sight(crowded):
-    routes, test = crowded._trained().model.routes, toy_corpus(60, 2, CROWDED)
-    assert routes.root > len(CROWDED)
-    assert np.diff(routes.children.indptr).max() <= MOST_CHILDREN
+    tree, test = crowded.predictor_.scorer.shared.tree, toy_corpus(60, 2, CROWDED)
+    assert tree.root > len(CROWDED)
+    assert np.diff(tree.children.indptr).max() <= MOST_CHILDREN
     assert min(review.evaluate(crowded, test, task=task)["micro_f1"] for task in ("tag", "half", "refine2")) > 0.8
-    for answer in crowded.suggest(test):
+    for answer in crowded.suggest(test.texts):
         assert_consistent(CROWDED, answer)
-
-
-def test_like_labels_share_a_cluster():
-    flat = Taxonomy(Label(f"{number:03}") for number in range(256))
-    routes = Routes.plan(flat, np.eye(2)[np.arange(256) % 2])
-    assert not set(routes.homes[:256:2]) & set(routes.homes[1:256:2])
-
-
-def test_a_drill_judges_the_unknown_children_of_true_labels():
-    truth, seen = TAXONOMY.encode([["jazz", "tennis"]]), set()
-    for _ in range(100):
-        drill = draw_drill(truth, np.array([3]), ROUTES, torch.device("cpu"))
-        known, judged = ({TAXONOMY.ids[node] for node in nodes} for nodes in (drill.known_nodes, drill.nodes))
-        children = {"science", "arts", "sport", "music", "painting", "tennis", "rowing", "jazz", "acoustics"}
-        assert judged == {id for id in children - known if TAXONOMY.level(id) >= drill.tasks}
-        true = {TAXONOMY.ids[node] for node in drill.nodes[drill.places][drill.truth > 0]}
-        assert true == set(TAXONOMY.close(["jazz", "tennis"])) - known
-        assert known == set(TAXONOMY.close(known))
-        seen.add(int(drill.tasks))
-    assert seen == {0, 1, 2, 3}
-
-
-def test_mentions_by_hand():
-    taxonomy = Taxonomy([Label("a", "Arts"), Label("b", "Studies of Music (old)", ("a",), ("Song", "780"))])
-    vocabulary = Vocabulary(["arts", "studies", "study", "of", "music", "song", "780"])
-    mentions = Mentions.fit(*name_tokens(taxonomy), vocabulary, np.array([2, 4, 3, 1.1, 5, 21, 9]))
-    found = mentions.find(vocabulary.encode(["music study", "music 780", "arts song"]), taxonomy.parents)
-    np.testing.assert_allclose(found.toarray(), [[0, 0.6, 0.6, 0.6], [0, 0, 0, 0], [0.1, 1, 1, 1]], atol=1e-6)
 
 
 @pytest.mark.parametrize("names", [True, False])
@@ -155,7 +165,7 @@ def test_an_encoder_knows_unseen_words_is_cached_and_travels_with_the_model(mini
     monkeypatch.setattr("transformers.AutoModel.from_pretrained", None)
     loaded = Tagger.load(tmp_path / "model")
     assert loaded.predict(["zebra", "", "\ud800"])[0] == ["1"]
-    monkeypatch.setattr("hiergraph.text.encoders.Encoder._encode", None)
+    monkeypatch.setattr("hiergraph.nn.encoder.Encoder._encode", None)
     assert loaded.suggest(unseen) == tagger.suggest(unseen)
 
 
@@ -167,7 +177,12 @@ def test_fine_tuning_moves_an_encoder_from_a_folder(minilm, tmp_path):
         part.save_pretrained(tmp_path)
     for finetune in (False, True):
         config = {"encoder": tmp_path, "finetune": finetune, "epochs": 1}
-        network = Tagger(corpus.taxonomy, config=config).fit(corpus, validation=corpus)._trained().model.encoder.network
+        network = (
+            Tagger(corpus.taxonomy, config=config)
+            .fit(corpus, validation=corpus)
+            .predictor_.scorer.experts["neural"]
+            .encoder.network
+        )
         assert torch.equal(*(each.embeddings.LayerNorm.bias.cpu() for each in (start, network))) != finetune
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="cannot load the encoder"):

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from hiergraph import InputError, Tagger, metrics, review
-from hiergraph.decision.precision import wilson_lower_bound
+from hiergraph.inference.precision import wilson_lower_bound
 from tests.toy import QUICK, TAXONOMY, json_rows, toy_corpus
 
 
@@ -28,7 +28,7 @@ def test_the_precision_holds_on_new_documents_and_the_recall_is_as_promised(tagg
     test = hard(800, 2)
 
     def figures(**options):
-        chosen = [answer["labels"] for answer in tagger.suggest(test, **options)]
+        chosen = [answer["labels"] for answer in tagger.suggest(test.texts, **options)]
         return metrics.f1_scores(TAXONOMY.encode(test.labels), TAXONOMY.encode(chosen, close=False))
 
     assert figures()["micro_precision"] < 0.94 < figures(min_precision=0.95)["micro_precision"]

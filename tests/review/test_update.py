@@ -33,7 +33,9 @@ def test_the_same_taxonomy_changes_no_answer(trained, model):
     known = [labels[:1] for labels in TEST.labels]
     assert changes == Changes()
     for options in ({}, {"known": known}, {"known": known, "from_level": 2}):
-        for ours, theirs in zip(updated.suggest(TEST, **options), trained(model).suggest(TEST, **options), strict=True):
+        for ours, theirs in zip(
+            updated.suggest(TEST.texts, **options), trained(model).suggest(TEST.texts, **options), strict=True
+        ):
             assert ours["labels"] == theirs["labels"]
             assert all(ours["scores"][id] == pytest.approx(theirs["scores"][id], abs=1e-5) for id in ours["labels"])
 

@@ -1,15 +1,17 @@
+from pkgutil import resolve_name
+
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
 from hiergraph import InputError, Tagger
-from hiergraph.arguments import as_labelled
 from hiergraph.graphs import WeightedNeighborLoader, normalized_graph
+from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.predictor import find_candidates
 from hiergraph.layers import LCGCNConv
-from hiergraph.models import MODELS
-from hiergraph.models.protocol import Query
-from hiergraph.training.fitted import weigh
+from hiergraph.models.registry import MODELS
+from hiergraph.scoring.query import Query
 from tests.pretend_device import DEVICE, pretend_device
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
@@ -33,37 +35,35 @@ def test_the_pretended_device_catches_a_stray_tensor_and_a_transfer():
 
 
 @pytest.mark.parametrize(("model", "settings"), SETTINGS, ids=str)
-def test_a_step_and_a_walk_stay_on_the_device(model, settings):
-    examples, kind = as_labelled(TAXONOMY, toy_corpus(60), limits=[2, 3] * 30), MODELS[model]
-    config, query = (
-        kind.config_type.resolve(QUICK[model] | settings | {"embedding_rate": None}),
-        Query.given(TAXONOMY.encode(KNOWN)),
-    )
+def test_a_step_and_a_search_stay_on_the_device(model, settings, monkeypatch):
+    examples, entry = as_labelled(TAXONOMY, toy_corpus(60), limits=[2, 3] * 30), MODELS[model]
+    config = entry.config_type.resolve(QUICK[model] | settings | {"embedding_rate": None})
+    monkeypatch.setattr("hiergraph.devices.check_device", str)
 
     def prepared(device):
         torch.manual_seed(0)
-        course = kind.prepare(TAXONOMY, config, examples, device)
+        module = resolve_name(entry.training_module)(TAXONOMY, config, examples, str(device)).to(device).eval()
         with torch.no_grad():
-            course.eval().publish()
-        return course, weigh(course.model, TEST.texts, query)
+            scorer = module.build(module.export_weights())
+        return module, find_candidates(scorer, TEST.texts, Query.given(TAXONOMY.encode(KNOWN)))
 
-    expected = prepared(torch.device("cpu"))[1]
+    expected = prepared("cpu")[1]
     with pretend_device() as transfers:
-        course, evidence = prepared(DEVICE)
+        module, candidates = prepared(DEVICE)
         transfers.clear()
-        loss = course.train()(np.arange(32))
+        loss = module.train()(np.arange(32))
         loss.backward()
         assert not transfers
         assert loss.cpu().isfinite()
-    assert evidence.columns.tolist() == expected.columns.tolist()
-    np.testing.assert_allclose(evidence.features, expected.features, atol=0.02)
+    assert candidates.columns.tolist() == expected.columns.tolist()
+    np.testing.assert_allclose(candidates.features, expected.features, atol=0.02)
 
 
 def test_running_out_of_memory_gets_advice(monkeypatch):
     def full(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr("hiergraph.models.hybrid.course.HybridCourse.forward", full)
+    monkeypatch.setattr("hiergraph.models.hybrid.train.HybridModule.forward", full)
     with pytest.raises(InputError, match=r"ran out of memory; lower the setting batch_size .now 256"):
         Tagger(TAXONOMY).fit(TEST)
 

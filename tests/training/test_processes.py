@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch.testing import assert_close
 
-from hiergraph import Tagger, processes
+from hiergraph import Tagger
+from hiergraph.nn import processes
 from tests.toy import ROOT, toy_corpus
 
 
@@ -31,8 +32,8 @@ def test_two_processes_train_one_model(cli, toy_folder, tmp_path):
     alone, together = (Tagger.load(tmp_path / name) for name in ("alone", "together"))
     assert together.score(toy_corpus(80, seed=2)) > 0.95
     assert_close(together.history_[0]["loss"], alone.history_[0]["loss"], rtol=0.1, atol=0)
-    for name in ("lexical.offsets", "lexical.terms", "lexical.weights"):
-        np.testing.assert_array_equal(*(tagger._trained().model.arrays[name] for tagger in (alone, together)))
+    for name in ("linear.weights.offsets", "linear.weights.indices", "linear.weights.values"):
+        np.testing.assert_array_equal(*(tagger.predictor_.scorer.to_arrays()[name] for tagger in (alone, together)))
 
 
 def test_gradients_add_up_across_processes():

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from safetensors import SafetensorError
@@ -16,7 +17,7 @@ TRAIN, VALIDATION = toy_corpus(128), toy_corpus(30, seed=1)
 
 def fit(folder, model="hybrid", resume=False, corpus=TRAIN, **settings):
     tagger = Tagger(TAXONOMY, model=model, config=QUICK[model] | {"epochs": 3} | settings, device="cpu")
-    return tagger.fit(corpus, validation=VALIDATION, checkpoint=folder, resume=resume).suggest(VALIDATION)
+    return tagger.fit(corpus, validation=VALIDATION, checkpoint=folder, resume=resume).suggest(VALIDATION.texts)
 
 
 @pytest.fixture
@@ -91,7 +92,9 @@ def test_the_command_survives_a_signal(cli, toy_folder, tmp_path, stop):
         "--out",
     ]
     command = [sys.executable, "-m", "hiergraph", *arguments, tmp_path / "broken"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+    # A shell starts a background job with SIGINT ignored, and children inherit that.
+    heed_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_sigint) as run:
         next(line for line in run.stderr if line.startswith("epoch 3/"))
         run.send_signal(stop)
         assert "Traceback" not in run.stderr.read()

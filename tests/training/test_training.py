@@ -1,13 +1,16 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
 from torch.testing import assert_close
 
-from hiergraph import InputError, Tagger
+from hiergraph import InputError, Tagger, datasets, review
 from hiergraph.batching import budget_slices
 from hiergraph.training.optimizer import RowAdagrad
 from hiergraph.training.splits import folds, hold_out
+from hiergraph.training.trainer import Trainer
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 
@@ -43,16 +46,45 @@ def test_row_adagrad_by_hand():
 def test_training_stops_early_and_keeps_the_best_epoch(monkeypatch):
     figures, weights = iter([0.2, 0.6, 0.5, 0.4, 0.9]), []
 
-    def scripted(model, *_):
-        weights.append(model.words.clone())
+    def scripted(model, cases):
+        weights.append(model.to_arrays()["neural.words"].copy())
         return next(figures)
 
-    monkeypatch.setattr("hiergraph.training.fit._tagging_f1", scripted)
+    monkeypatch.setattr("hiergraph.training.trainer.validation_f1", scripted)
     tagger = Tagger(TAXONOMY, config=QUICK["hybrid"] | {"patience": 2, "schedule": "constant"})
     assert len(tagger.fit(toy_corpus(60), validation=toy_corpus(20)).history_) == 4
-    assert [torch.equal(each, tagger._trained().model.words) for each in weights] == [False, True, False, False]
+    assert [np.array_equal(each, tagger.predictor_.scorer.to_arrays()["neural.words"]) for each in weights] == [
+        False,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_divergence_gets_advice():
     with pytest.raises(InputError, match="lower the setting learning_rate"):
         Tagger(TAXONOMY, config={"learning_rate": 1e30}).fit(toy_corpus(200), validation=toy_corpus(20))
+
+
+@pytest.mark.parametrize(("count", "learned", "trainings"), [(999, 999, 5), (1000, 900, 1)])
+def test_a_tenth_is_held_out_from_a_thousand_documents_up(monkeypatch, count, learned, trainings):
+    corpus, train, sizes = toy_corpus(count), Trainer._train, []
+    monkeypatch.setattr(Trainer, "_train", lambda *given: sizes.append(len(given[1])) or train(*given))
+    tagger = Tagger(TAXONOMY, config={"dim": 8, "epochs": 1}).fit(corpus)
+    assert (sizes[-1], len(sizes), len(tagger.predictor_.training.fingerprints)) == (learned, trainings, learned)
+    assert ("validation_f1" in tagger.history_[0]) == (learned < count)
+    assert review.precision_promise(tagger, 0.9).recall > 0.8
+
+
+def test_two_threads_give_the_serial_result():
+    def answers(model):
+        tagger = Tagger(TAXONOMY, model=model, config=QUICK[model] | {"epochs": 2}, device="cpu")
+        return tagger.fit(toy_corpus(150), validation=toy_corpus(30, seed=1)).suggest(toy_corpus(9, seed=2).texts)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(answers, QUICK)) == list(map(answers, QUICK))
+
+
+def test_the_default_model_keeps_its_accuracy_on_the_built_in_corpus():
+    data = datasets.load("docstrings")
+    assert Tagger(data.taxonomy).fit(data.train, validation=data.validation).score(data.test) > 0.85

@@ -1,5 +1,6 @@
 """Writing results as JSON Lines or as a table."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from hiergraph.io.tables.jsonl import write_jsonl
 from hiergraph.io.tables.table import WRITTEN_TABLES, write_table
 
 Result = Mapping[str, Any]
+_OPEN_DESCRIPTOR = re.compile(r"-|/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Layout:
 
 
 def answer_layout(name_of: Callable[[str], str]) -> Layout:
-    """A row for each document: the chosen labels, then the runners-up."""
+    """The table of answers: a row for each document, with the chosen labels and then the runners-up."""
 
     def cells(answer: Result) -> list[Any]:
         scores, chosen, row = answer["scores"], set(answer["labels"]), [answer["id"]]
@@ -53,11 +55,11 @@ def check_output(target: Source | None, *inputs: Source | None) -> None:
 
 
 def write_results(rows: Iterable[Result], target: Source | None, layout: Layout) -> None:
-    """A file takes the old one's place only once it is whole."""
+    """Write results to standard output or a file. A file takes the old one's place only once it is whole."""
     if target is None or str(target) == "-":
         write_jsonl(rows, sys.stdout)
     elif _is_stream(target):
-        with created(Path(target)) as file:
+        with created(Path(target), mode="at") as file:  # the shell may have opened a log to append to
             write_jsonl(rows, file)
     else:
         with replacing(target) as fresh:
@@ -69,6 +71,6 @@ def write_results(rows: Iterable[Result], target: Source | None, layout: Layout)
 
 
 def _is_stream(target: Source) -> bool:
-    """Pipes and devices are written to, never replaced."""
+    """Whether a target is a pipe, a device or an open descriptor. Those are written to, and never replaced."""
     path = Path(target)
-    return str(target) in ("-", "/dev/stdout") or path.is_fifo() or path.is_char_device()
+    return bool(_OPEN_DESCRIPTOR.fullmatch(str(target))) or path.is_fifo() or path.is_char_device()

@@ -1,6 +1,5 @@
-"""The default model."""
+"""The default model, which joins several experts."""
 
-from hiergraph.models.hybrid.config import HybridConfig
-from hiergraph.models.hybrid.model import Hybrid
+from hiergraph.experts.config import HybridConfig
 
-__all__ = ["Hybrid", "HybridConfig"]
+__all__ = ["HybridConfig"]

@@ -2,140 +2,126 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
+from pkgutil import resolve_name
+from typing import TypeVar
 
 import numpy as np
-import scipy.sparse as sp
-import torch
-from torch import Tensor, nn
 
-from hiergraph.batching import budget_slices
-from hiergraph.layers.dropout import Dropout
-from hiergraph.layers.sparse import SparseRows
-from hiergraph.models.candidates import select
-from hiergraph.models.hybrid.config import HybridConfig
-from hiergraph.models.hybrid.dense_walk import DenseWalk
-from hiergraph.models.hybrid.drills import known_bag
-from hiergraph.models.hybrid.lexical_index import LexicalIndex, build_index
-from hiergraph.models.hybrid.reader import Arrays, Reader, Reading
-from hiergraph.models.hybrid.routes import Routes
-from hiergraph.models.hybrid.walk import Bounds, Ground, walk
-from hiergraph.models.protocol import MOST_CANDIDATES, Course, Evidence, Examples, Model, Query
-from hiergraph.native import threaded
+from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, prefixed, row_numbers
+from hiergraph.experts.config import HybridConfig
+from hiergraph.experts.expert import STEP_FEATURES, Expert, LabelScores, SharedParts
+from hiergraph.experts.featurizer import Featurizer
+from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.registry import EXPERTS
+from hiergraph.experts.steps import DenseSteps, SparseSteps
+from hiergraph.experts.walk import WALK_FEATURES, walk
+from hiergraph.native import kernel
+from hiergraph.scoring.candidates import Candidates
+from hiergraph.scoring.query import Query
+from hiergraph.scoring.scorer import BatchLimits, Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
-from hiergraph.text.encoders import Encoder
 
-# Tagging, completing, and refining from the levels 2, 3, 4 and 5 or deeper.
-_TASKS = 6
-# Small enough for one thread's share to stay in its cache.
-_CHUNK_CHARACTERS, _CHUNK_DOCUMENTS = 500_000, 512
-_DENSE_CELLS = 100_000_000
+Steps = TypeVar("Steps", SparseSteps, DenseSteps)
+# The walk's features that belong to no expert.
+_OWN_FEATURES = tuple(name for name in WALK_FEATURES if name.partition(".")[2] not in STEP_FEATURES)
 
 
-class _Chunk(NamedTuple):
-    rows: slice
-    reading: Reading
-    cut: int
+class Hybrid(Scorer):
+    """Joins experts: its candidates are the labels that the walk finds or an expert proposes."""
 
-
-class Hybrid(Model):
-    """A lexical and a neural expert score each step of a walk down the taxonomy."""
-
-    config_type = HybridConfig
-    config: HybridConfig
     floor = 0.03
-    words: Tensor
-    outputs: Tensor
-    biases: Tensor
-    known: Tensor
 
-    def __init__(self, taxonomy: Taxonomy, config: HybridConfig, vocabulary: Vocabulary, arrays: Arrays) -> None:
-        super().__init__(taxonomy, config, vocabulary, arrays)
-        self.routes = Routes(taxonomy, arrays["routes.offsets"], arrays["routes.parents"])
-        self.reader = Reader(arrays, self.routes, config.embedded_words, config.bigram_weight)
-        dim, nodes = config.dim, self.routes.root
-        self.register_buffer("words", torch.zeros(len(self.reader.embedded.idf), dim))
-        self.encoder = Encoder(arrays["encoder"], config.finetune, config.encoder_cache) if config.encoder else None
-        if self.encoder is not None:
-            self.project = nn.Linear(self.encoder.dim, dim, bias=False)
-        self.register_buffer("outputs", torch.zeros(nodes, dim + (self.encoder.dim if self.encoder else 0)))
-        self.register_buffer("biases", torch.zeros(nodes))
-        self.register_buffer("known", torch.zeros(nodes, dim))
-        self.tasks = nn.Embedding.from_pretrained(torch.zeros(_TASKS, dim), freeze=False)
-        self.norm, self.dropout = nn.LayerNorm(dim), Dropout(config.dropout)
-        self.mlp = nn.Sequential(nn.Linear(dim, dim), nn.GELU(), Dropout(config.dropout), nn.Linear(dim, dim))
-        self._dense: DenseWalk | None = None
+    def __init__(self, shared: SharedParts, experts: dict[str, Expert]) -> None:
+        self.shared, self.experts = shared, experts
+        self.taxonomy, self.config = shared.taxonomy, shared.config
+        self.vocabulary, self.tfidf = shared.featurizer.vocabulary, shared.featurizer.word_tfidf
 
     @classmethod
-    def prepare(cls, taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: torch.device) -> Course:
-        from hiergraph.models.hybrid.course import HybridCourse  # which builds this class
+    def from_arrays(
+        cls, taxonomy: Taxonomy, config: HybridConfig, vocabulary: Vocabulary, arrays: CheckedArrays, device: str
+    ) -> Hybrid:
+        tree = LabelTree.from_arrays(taxonomy, arrays.group("tree"))
+        shared = SharedParts(taxonomy, config, tree, Featurizer.from_arrays(config, tree, vocabulary, arrays))
+        classes = {name: resolve_name(EXPERTS[name].model) for name in config.experts}
+        return cls(
+            shared, {name: each.from_arrays(shared, arrays.group(name), device) for name, each in classes.items()}
+        )
 
-        return HybridCourse(taxonomy, config, examples, device).to(device)
+    def to_arrays(self) -> ArrayDict:
+        arrays = self.shared.featurizer.to_arrays() | prefixed("tree", self.shared.tree.to_arrays())
+        for name, expert in self.experts.items():
+            arrays |= prefixed(name, expert.to_arrays())
+        return arrays
 
-    def forward(self, documents: Tensor, known: Tensor | None, tasks: Tensor, encoded: Tensor | None) -> Tensor:
-        """The vector whose product with a node's output embedding is the neural logit of the step to that node."""
-        x = self.norm(documents) + self.tasks(tasks.clamp(max=_TASKS - 1))
-        if known is not None:
-            x = x.add(known, alpha=self.config.dim**0.5)
-        if encoded is None:
-            return self.dropout(x + self.mlp(x))
-        encoded = self.dropout(encoded * encoded.size(1) ** 0.5)
-        x = x + self.project(encoded)
-        return torch.cat([self.dropout(x + self.mlp(x)), encoded], 1)
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        named = (f"{name}.{feature}" for name, expert in self.experts.items() for feature in expert.feature_names)
+        return (*_OWN_FEATURES, *named)
 
-    def weigh(self, texts: Sequence[str], query: Query) -> Evidence:
-        def read(rows: slice) -> _Chunk:
-            tokens = self.vocabulary.encode(texts[rows])
-            return _Chunk(rows, self.reader.read(tokens), tokens.cut)
+    @property
+    def batch_limits(self) -> BatchLimits:
+        # Small enough for a thread's batch to stay in its cache. An encoder runs on torch's own threads.
+        return BatchLimits(500_000, 512, threaded=not self.config.encoder)
 
-        chunks = threaded(read, budget_slices(map(len, texts), _CHUNK_CHARACTERS, _CHUNK_DOCUMENTS))
-        query = replace(query, known=self.routes.widen(query.known))
-        known, tasks = known_bag(query.known), torch.from_numpy(query.tasks).to(self.device)
-        hidden = [self._hidden(texts, chunk, known, tasks) for chunk in chunks]
-        walk_all = self._walk_natively if self.device.type == "cpu" else self._walk_densely
-        return Evidence.join(walk_all(chunks, hidden, query), sum(chunk.cut for chunk in chunks))
+    def score(self, texts: Sequence[str], query: Query) -> Candidates:
+        features = self.shared.featurizer.transform(texts)
+        proposals = {name: expert.propose(features, query) for name, expert in self.experts.items()}
+        found = walk(
+            self.shared.tree,
+            query,
+            features.mentions,
+            sparse=_only(SparseSteps, proposals),
+            dense=_only(DenseSteps, proposals),
+            sparse_share=self.config.lexical_share,
+            floor=self.floor,
+            proposed=_proposed_labels([each for each in proposals.values() if isinstance(each, LabelScores)]),
+        )
+        blocks = [_take(found, _OWN_FEATURES)]
+        for proposal in proposals.values():
+            if isinstance(proposal, LabelScores):
+                blocks.append(_look_up(proposal, Rows(found.offsets, found.columns), len(self.taxonomy)))
+            else:
+                form = "sparse" if isinstance(proposal, SparseSteps) else "dense"
+                blocks.append(_take(found, [f"{form}.{name}" for name in STEP_FEATURES]))
+        return replace(found, features=np.hstack(blocks), names=self.feature_names, truncated=features.tokens.cut)
 
-    def _hidden(self, texts: Sequence[str], chunk: _Chunk, known: sp.csr_matrix, tasks: Tensor) -> Tensor:
-        documents = SparseRows.from_scipy(chunk.reading.words, self.device) @ self.words
-        labels = SparseRows.from_scipy(known[chunk.rows], self.device) @ self.known if known.nnz else None
-        encoded = None if self.encoder is None else self.encoder(texts[chunk.rows])
-        return self(documents, labels, tasks[chunk.rows], encoded)
 
-    def _walk_natively(self, chunks: list[_Chunk], hidden: list[Tensor], query: Query) -> list[Evidence]:
-        routes, index = self.routes, self._index
-        graphs = (routes.children.indptr, routes.children.indices, routes.parents.indptr, routes.parents.indices)
-        weights = (self.arrays["lexical.gains"], self.outputs.numpy(), self.biases.numpy())
-        ground = Ground(*graphs, routes.levels, routes.labels, *weights, np.float32(self.config.lexical_share))
-        bounds = Bounds(query.from_level, math.log(self.floor), query.width, max(MOST_CANDIDATES, query.width))
-        matrices = (query.known, query.rejected, routes.widen(query.probed))
-        given = [(each.indptr.astype(np.int64), each.indices.astype(np.int32)) for each in matrices]
+def _only(form: type[Steps], proposals: Mapping[str, object]) -> Steps | None:
+    """The one proposal of this form, if there is one."""
+    found = [each for each in proposals.values() if isinstance(each, form)]
+    if len(found) > 1:
+        raise TypeError(f"the walk takes {form.__name__} from one expert; the others must give LabelScores")
+    return found[0] if found else None
 
-        def walk_chunk(number: int) -> Evidence:
-            rows, reading, _ = chunks[number]
-            read = [(each.indptr, each.indices, each.data) for each in (reading.terms, reading.mentions)]
-            own = tuple((offsets[rows.start : rows.stop + 1], nodes) for offsets, nodes in given)
-            return Evidence(*walk(ground, index, read[0], read[1], hidden[number].numpy(), own, bounds))
 
-        return threaded(walk_chunk, range(len(chunks)))
+def _take(found: Candidates, names: Sequence[str]) -> np.ndarray:
+    return found.features.take([found.names.index(name) for name in names], 1)
 
-    def _walk_densely(self, chunks: list[_Chunk], hidden: list[Tensor], query: Query) -> list[Evidence]:
-        width, parts = chunks[0].reading.terms.shape[1], []
-        if self._dense is None or self._dense.device != self.device:
-            self._dense = DenseWalk(self.routes, self.arrays, width, self.device)
-        for (rows, reading, _), vectors in zip(chunks, hidden, strict=True):
-            for some in budget_slices([width + 20 * len(self.routes)] * len(vectors), _DENSE_CELLS, len(vectors)):
-                asked = query.subset(slice(rows.start + some.start, rows.start + some.stop))
-                neural = torch.addmm(self.biases.unsqueeze(1), self.outputs, vectors[some].T)
-                given = (asked.known, asked.rejected, asked.from_level, self.config.lexical_share)
-                found = self._dense(reading.terms[some], reading.mentions[some], neural, *given)
-                parts.append(select(*found, self.floor, asked))
-        return parts
 
-    @cached_property
-    def _index(self) -> LexicalIndex:
-        return build_index(self.routes, *(self.arrays[f"lexical.{part}"] for part in ("offsets", "terms", "weights")))
+def _proposed_labels(proposals: list[LabelScores]) -> Rows | None:
+    """The labels that any expert proposes for each text. A label may stand twice."""
+    if not proposals:
+        return None
+    rows = np.concatenate([row_numbers(each.offsets)[each.proposed] for each in proposals])
+    columns, order = (
+        np.concatenate([each.columns[each.proposed] for each in proposals]),
+        np.argsort(rows, kind="stable"),
+    )
+    return Rows(np.searchsorted(rows[order], np.arange(len(proposals[0].offsets))), columns[order].astype(np.int32))
+
+
+@kernel
+def _look_up(scores: LabelScores, candidates: Rows, num_labels: int) -> np.ndarray:
+    """An expert's features for each candidate."""
+    out, entry = np.zeros((len(candidates.indices), scores.features.shape[1]), np.float32), np.full(num_labels, -1)
+    for row in range(len(candidates.offsets) - 1):
+        for at in range(scores.offsets[row], scores.offsets[row + 1]):
+            entry[scores.columns[at]] = at
+        for at in range(candidates.offsets[row], candidates.offsets[row + 1]):
+            if entry[candidates.indices[at]] >= scores.offsets[row]:
+                for feature in range(out.shape[1]):
+                    out[at, feature] = scores.features[entry[candidates.indices[at]], feature]
+    return out

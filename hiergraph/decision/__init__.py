@@ -1,1 +1,0 @@
-"""The last stage of every model: calibrate, cap at the parents, choose from the top down."""

@@ -1,0 +1,71 @@
+"""The settings of `hybrid`, which its experts share."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, PositiveFloat, field_validator
+from pydantic.dataclasses import dataclass
+
+from hiergraph.errors import nearest
+from hiergraph.experts.registry import EXPERTS
+from hiergraph.scoring.config import STRICT, Bundles, Count, GraphConfig, Rate, Share, Size
+
+
+@dataclass(frozen=True, config=STRICT)
+class HybridConfig(GraphConfig):
+    """The settings of `hybrid`.
+
+    Attributes:
+        bigrams: How many of the commonest word pairs the linear expert reads.
+        bigram_weight: Their weight beside the words.
+        cost: The C of the linear expert's squared hinge loss. None chooses it on held-out training documents.
+        prune: Smaller linear weights are dropped.
+        names: Use the words of labels' names and aliases.
+        lexical_share: The linear expert's share in the walk that finds the candidates.
+        dim: The size of the neural expert's embeddings.
+        embedded_words: How many of the commonest words have one.
+        graph: Pass word and label embeddings through the LCGCN over the core graph.
+        word_dropout: The share of a document's words that a training step leaves out. A short text loses less.
+        dropout: The dropout on hidden vectors.
+        encoder: A pretrained encoder for texts and names: its name on Hugging Face, or a folder.
+        finetune: Train the encoder too.
+        encoder_rate: The peak learning rate of a fine-tuned encoder.
+        encoder_cache: Keep a frozen encoder's vectors on disk.
+        experts: The experts to join, as a list or between commas.
+    """
+
+    bigrams: Annotated[int, Field(ge=0, le=10**15)] = 300_000
+    bigram_weight: Annotated[float, Field(ge=0, le=1e6)] = 0.6
+    cost: Annotated[float, Field(gt=0, le=1e12)] | None = None
+    prune: PositiveFloat = 0.05
+    names: bool = True
+    lexical_share: Share = 0.5
+    dim: Size = 256
+    embedded_words: Count = 50_000
+    graph: bool = False
+    word_dropout: Rate = 0.7
+    dropout: Rate = 0.25
+    encoder: str | Path | None = None
+    finetune: bool = False
+    encoder_rate: PositiveFloat = 3e-5
+    encoder_cache: bool = True
+    experts: tuple[str, ...] = tuple(EXPERTS)
+
+    BUNDLES: ClassVar[Bundles] = {"finetune": {True: {"batch_size": 32, "epochs": 4}}}
+
+    def __post_init__(self) -> None:
+        if self.finetune and not self.encoder:
+            raise ValueError("finetune needs an encoder")
+        if self.encoder and "neural" not in self.experts:
+            raise ValueError("an encoder needs the expert neural")
+
+    @field_validator("experts", mode="before")
+    @classmethod
+    def _known_experts(cls, value: Any) -> tuple[str, ...]:
+        names = value.split(",") if isinstance(value, str) else value
+        if not isinstance(names, list | tuple | set) or not names:
+            raise ValueError(f"expected some of {', '.join(EXPERTS)}")
+        names = {str(name).strip().lower() for name in names}
+        for name in sorted(names - EXPERTS.keys()):
+            raise ValueError(f"unknown expert {name!r}{nearest(name, EXPERTS)}; the experts are {', '.join(EXPERTS)}")
+        return tuple(name for name in EXPERTS if name in names)

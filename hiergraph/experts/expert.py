@@ -1,0 +1,94 @@
+"""The interface of an expert."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.arrays import ArrayDict, CheckedArrays
+from hiergraph.experts.config import HybridConfig
+from hiergraph.experts.featurizer import Features, Featurizer
+from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.steps import DenseSteps, SparseSteps
+from hiergraph.scoring.query import Examples, Query
+from hiergraph.taxonomy import Taxonomy
+
+# The features of an expert that scores the walk's steps: the logit of the whole path, and of the last step.
+STEP_FEATURES = ("path", "step")
+
+
+class LabelScores(NamedTuple):
+    """An expert's features for some labels of each text. For every other label they are 0.
+
+    Attributes:
+        offsets: Text i has the entries `offsets[i]:offsets[i + 1]`.
+        columns: The label of each entry.
+        features: `[entries, feature_names]`.
+        proposed: Whether the label is to be a candidate, wherever the walk goes.
+    """
+
+    offsets: np.ndarray
+    columns: np.ndarray
+    features: np.ndarray
+    proposed: np.ndarray
+
+
+@dataclass
+class SharedParts:
+    """What all experts of a model have in common."""
+
+    taxonomy: Taxonomy
+    config: HybridConfig
+    tree: LabelTree
+    featurizer: Featurizer
+
+
+@dataclass
+class TrainingData:
+    """What an expert learns from.
+
+    Attributes:
+        shared: The parts that it will tag with.
+        examples: The training documents.
+        features: Their features.
+        truth: Their labels as nodes of the label tree.
+        word_vectors: A starting vector for each of the commonest words.
+        device: The device to train on.
+    """
+
+    shared: SharedParts
+    examples: Examples
+    features: Features
+    truth: sp.csr_matrix
+    word_vectors: np.ndarray
+    device: str
+
+
+class Expert(ABC):
+    """One source of candidate labels and of features for them.
+
+    Attributes:
+        feature_names: The names of its features. The ranker knows each as `expert.feature`.
+    """
+
+    feature_names: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, shared: SharedParts, arrays: CheckedArrays, device: str) -> Expert:
+        """Rebuild the expert from what `to_arrays` gave."""
+
+    @abstractmethod
+    def to_arrays(self) -> ArrayDict:
+        """All that the expert has learned."""
+
+    @abstractmethod
+    def propose(self, features: Features, query: Query) -> LabelScores | SparseSteps | DenseSteps:
+        """Propose labels for a batch of texts, or score the steps of the walk that finds them.
+
+        The walk takes one expert for each form of steps, and any number that give `LabelScores`.
+        """

@@ -1,0 +1,114 @@
+"""Training the neural expert."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hiergraph.arrays import CheckedArrays
+from hiergraph.devices import choose_device
+from hiergraph.experts.expert import Expert, TrainingData
+from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.neural.batches import draw_batch
+from hiergraph.experts.neural.model import NUM_TASKS, NeuralExpert, embedded_words
+from hiergraph.graphs import core_graph, normalized_graph
+from hiergraph.layers.dropout import Dropout
+from hiergraph.nn.encoder import Encoder
+from hiergraph.nn.graph_embedding import GraphEmbedding, label_centroids
+from hiergraph.nn.inputs import embedding_table, sample_terms
+from hiergraph.nn.training_module import TrainingModule
+
+# The length of a node's starting embedding.
+_NODE_LENGTH = 0.3
+# A fine-tuned encoder is centred on this many texts.
+_CENTRED_TEXTS = 256
+
+
+class NeuralModule(TrainingModule[Expert]):
+    """The neural expert's network, with a binary cross entropy on each step from a true node."""
+
+    def __init__(self, data: TrainingData) -> None:
+        super().__init__()
+        config, tree, device = data.shared.config, data.shared.tree, choose_device(data.device)
+        self.shared, self.examples, self.truth = data.shared, data.examples, data.truth
+        self.words, dim = embedded_words(data.shared, data.features), config.dim
+        self.encoder: Encoder | None = None
+        if config.encoder:
+            self._add_encoder(Encoder.fetch(config.encoder, config.encoder_cache and not config.finetune).to(device))
+        self.tasks = nn.Embedding.from_pretrained(torch.zeros(NUM_TASKS, dim), freeze=False)
+        self.norm, self.dropout = nn.LayerNorm(dim), Dropout(config.dropout)
+        self.hidden, self.output = nn.Linear(dim, dim), nn.Linear(dim, dim)
+        vectors, graph = torch.from_numpy(data.word_vectors), None
+        start = torch.cat([vectors, _NODE_LENGTH * label_centroids(vectors, self.words, self.truth)])
+        if config.graph:
+            core = core_graph(data.features.tokens, self.truth, len(vectors), max_edges=config.max_edges)
+            graph = normalized_graph(core).to(device)
+        self.embedding = GraphEmbedding(start, graph, config)
+        self.biases = embedding_table(_step_priors(self.truth, tree).unsqueeze(1), config)
+        self.known = embedding_table(torch.zeros(tree.root, dim), config)
+
+    def forward(self, rows: np.ndarray) -> Tensor:
+        config, device = self.shared.config, self.norm.weight.device
+        terms, documents = sample_terms(self.words, rows, config.word_dropout, device)
+        batch = draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree, device)
+        embeddings = self.embedding(torch.cat([terms, batch.nodes + self.words.shape[1]]))
+        words, nodes = embeddings.split([len(terms), len(batch.nodes)])
+        encoded = None
+        if self.encoder is not None:
+            nodes = torch.cat([nodes, self.names(batch.nodes)], 1)
+            texts = [self.examples.texts[row] for row in rows]
+            encoded = self.encoder(texts) if config.finetune else self.encoded[rows].to(device)
+        x = self.embed(documents @ words, batch.known @ self.known(batch.known_nodes), batch.tasks, encoded)
+        logits = torch.addmm(self.biases(batch.nodes).T, x, nodes.T).flatten().gather(0, batch.cells)
+        return functional.binary_cross_entropy_with_logits(logits.float(), batch.targets, reduction="sum") / len(rows)
+
+    def embed(self, words: Tensor, known: Tensor, tasks: Tensor, encoded: Tensor | None) -> Tensor:
+        """Texts' embeddings, from the summed embeddings of their words and of their known nodes."""
+        x = (self.norm(words) + self.tasks(tasks.clamp(max=NUM_TASKS - 1))).add(known, alpha=words.size(1) ** 0.5)
+        if encoded is not None:
+            encoded = self.dropout(encoded * encoded.size(1) ** 0.5)
+            x = x + self.project(encoded)
+        x = self.dropout(x + self.output(self.dropout(functional.gelu(self.hidden(x)))))
+        return x if encoded is None else torch.cat([x, encoded], 1)
+
+    def export_weights(self) -> dict[str, Tensor]:
+        words, nodes = self.embedding.everything().split([self.words.shape[1], self.shared.tree.root])
+        weights = {"tasks": self.tasks.weight, "known": self.known.weight, "biases": self.biases.weight.squeeze(1)}
+        for name in ("norm", "hidden", "output"):
+            weights |= self.get_submodule(name).state_dict(prefix=f"{name}.")
+        if self.encoder is not None:
+            nodes, weights["project"] = torch.cat([nodes, self.names.weight], 1), self.project.weight
+            if self.shared.config.finetune:
+                weights |= self.encoder.state_dict(prefix="encoder.")
+        copies = {name: weight.detach().clone() for name, weight in weights.items()}
+        return copies | {"words": words.detach(), "nodes": nodes.detach().clone()}
+
+    def build(self, weights: dict[str, Tensor]) -> NeuralExpert:
+        tuned = {name.removeprefix("encoder."): each for name, each in weights.items() if name.startswith("encoder.")}
+        if self.encoder is not None and tuned:
+            self.encoder.load_state_dict(tuned)
+        own = {name: each.cpu().numpy() for name, each in weights.items() if not name.startswith("encoder.")}
+        return NeuralExpert(self.shared, CheckedArrays(own), self.encoder)
+
+    @torch.no_grad()
+    def _add_encoder(self, encoder: Encoder) -> None:
+        """A node's embedding gains a part that meets the text's vector, and starts as the vector of its name."""
+        config, taxonomy, texts = self.shared.config, self.shared.taxonomy, self.examples.texts
+        if config.finetune:
+            encoder.unfreeze(config.encoder_rate)
+        encoded = encoder.eval()(texts[:_CENTRED_TEXTS] if config.finetune else texts)
+        encoder.centre.copy_(encoded.mean(0))
+        self.encoder, self.encoded = encoder, (encoded - encoder.centre).cpu()
+        self.project = nn.Linear(encoder.dim, config.dim, bias=False)
+        names = encoder(taxonomy.names).cpu()
+        names = functional.pad(names - names.mean(0), (0, 0, 0, self.shared.tree.root - len(taxonomy)))
+        self.names = embedding_table(_NODE_LENGTH * config.names * names, config)
+
+
+def _step_priors(truth: sp.csr_matrix, tree: LabelTree) -> Tensor:
+    """The logit of each node's share among the documents of its commonest parent."""
+    support = np.append(truth.getnnz(0), truth.shape[0])
+    above = np.maximum.reduceat(support[tree.parents.indices], tree.parents.indptr[:-2])
+    siblings = np.diff(tree.children.indptr)[tree.primary_parent[:-1]]
+    return torch.from_numpy((support[:-1] + 1 / (siblings + 1)) / (above + 1)).float().logit()

@@ -1,0 +1,100 @@
+"""Checking what callers pass to a tagger."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.arrays import empty_rows
+from hiergraph.corpus import Corpus
+from hiergraph.errors import InputError, Problems, counted, warn_count
+from hiergraph.io.records import check_limit, check_text
+from hiergraph.scoring.query import Examples, Query, check_level
+from hiergraph.taxonomy import Taxonomy
+
+Texts = Iterable[str] | Corpus
+Labels = Iterable[Iterable[str]]
+
+
+def as_texts(texts: Texts) -> list[str]:
+    """The texts as a list, each checked."""
+    if isinstance(texts, Corpus):
+        texts = texts.texts
+    if isinstance(texts, str | bytes):
+        raise InputError("expected a list of texts, got a single string; for one text pass [text]")
+    if not isinstance(texts, Iterable) or isinstance(texts, Mapping) or getattr(texts, "ndim", 1) != 1:
+        raise InputError(f"expected a list of texts, got {type(texts).__name__}; Corpus.read takes a table")
+    texts, problems = list(texts), Problems()
+    for row, text in enumerate(texts):
+        try:
+            check_text(text)
+        except InputError as error:
+            problems.add(f"row {row}", error)
+    problems.check()
+    return texts
+
+
+def as_matrix(taxonomy: Taxonomy, labels: Labels | None, count: int, name: str, close: bool = True) -> sp.csr_matrix:
+    """The labels of `count` texts as a matrix. `name` is the argument to name in an error."""
+    if labels is None:
+        return empty_rows(count, len(taxonomy))
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        raise InputError(f"{name}: expected a list of label ids for each text, got {labels!r}")
+    try:
+        matrix = taxonomy.encode(labels, close=close)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if matrix.shape[0] != count:
+        raise InputError(f"{name}: {counted(matrix.shape[0], 'row')} for {counted(count, 'text')}")
+    return matrix
+
+
+def as_labelled(
+    taxonomy: Taxonomy,
+    texts: Texts,
+    labels: Labels | None = None,
+    limits: Iterable[Any] | int | None = None,
+    name: str = "labels",
+) -> Examples:
+    """Texts with their labels, which a `Corpus` brings along."""
+    if isinstance(texts, Corpus):
+        labels = texts.labels if labels is None else labels
+        limits = texts.complete_to_level if limits is None else limits
+    if labels is None:
+        raise InputError(f"{name}: pass the labels beside the texts, or a Corpus")
+    texts = as_texts(texts)
+    if not isinstance(limits, Iterable):
+        limits = [limits] * len(texts)
+    levels = np.array([min(check_limit(limit) or taxonomy.depth, taxonomy.depth) for limit in limits], np.int32)
+    if len(levels) != len(texts):
+        raise InputError(f"complete_to_level: {counted(len(levels), 'row')} for {counted(len(texts), 'text')}")
+    return Examples(texts, as_matrix(taxonomy, labels, len(texts), name), levels)
+
+
+def without_unlabelled(examples: Examples, name: str) -> Examples:
+    """The examples that have a label. The others are counted in a warning."""
+    rows = np.flatnonzero(examples.labels.getnnz(1))
+    if not len(rows):
+        raise InputError(f"no {name} document has a label")
+    warn_count(len(examples) - len(rows), f"{name} document", "skipped {} with no label")
+    return examples.subset(rows)
+
+
+def as_query(
+    taxonomy: Taxonomy, count: int, known: Labels | None, rejected: Labels | None, from_level: int | None, top_k: int
+) -> Query:
+    """The query that the arguments of `Tagger.suggest` stand for."""
+    if not isinstance(top_k, int | np.integer) or top_k < 0:
+        raise InputError(f"top_k must be a whole number of 0 or more, got {top_k!r}")
+    level = 1 if from_level is None else check_level(from_level, taxonomy)
+    held, refused = as_matrix(taxonomy, known, count, "known"), as_matrix(taxonomy, rejected, count, "rejected", False)
+    if held.nnz and refused.nnz:
+        problems = Problems()
+        for row, column in zip(*held.multiply(refused).nonzero(), strict=True):
+            problems.add(f"row {row}", f"{taxonomy.ids[column]!r} is rejected, but it or a label under it is known")
+        problems.check()
+    if level > 1:
+        empty = int((held.getnnz(1) == 0).sum())
+        warn_count(empty, "document", f"{{}} with no known label got no answer: refining from level {level} needs one")
+    return Query(held, refused, empty_rows(*held.shape), level, min(int(top_k), len(taxonomy)))

@@ -1,0 +1,152 @@
+"""A trained model with all that tagging needs."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hiergraph.batching import budget_slices
+from hiergraph.corpus import Corpus
+from hiergraph.devices import memory_advice
+from hiergraph.errors import warn_count
+from hiergraph.inference.arguments import Labels, Texts, as_query, as_texts
+from hiergraph.inference.mapping import TaxonomyMapping
+from hiergraph.inference.postprocessor import Postprocessor
+from hiergraph.inference.precision import Promise, promise
+from hiergraph.inference.predictions import Predictions
+from hiergraph.inference.thresholds import rarity
+from hiergraph.native import threaded
+from hiergraph.scoring.candidates import Candidates
+from hiergraph.scoring.dense import MOST_CELLS
+from hiergraph.scoring.query import Query, Task
+from hiergraph.scoring.scorer import Scorer
+from hiergraph.taxonomy import Taxonomy
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class TrainingSummary:
+    """What a model remembers of its training.
+
+    Attributes:
+        seed: The seed.
+        documents: The number of training documents.
+        support: The number of them with each label.
+        fingerprints: The distinct `fingerprints` of their texts.
+        history: The figures of each epoch.
+    """
+
+    seed: int
+    documents: int
+    support: np.ndarray
+    fingerprints: np.ndarray
+    history: list[dict[str, float]]
+
+
+@dataclass
+class Predictor:
+    """Tags texts: it cuts them into batches, and takes each through the model and the postprocessor.
+
+    Attributes:
+        scorer: The trained model.
+        postprocessor: Its calibration and thresholds.
+        training: What it remembers of its training.
+        mapping: Moves the answers to a newer taxonomy, if the model has been updated.
+    """
+
+    scorer: Scorer
+    postprocessor: Postprocessor
+    training: TrainingSummary
+    mapping: TaxonomyMapping | None = None
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        """The taxonomy that it answers in."""
+        return (self.mapping or self.scorer).taxonomy
+
+    @property
+    def support(self) -> np.ndarray:
+        """The number of training documents with each label of that taxonomy."""
+        return self.mapping.map_counts(self.training.support) if self.mapping else self.training.support
+
+    def suggest(
+        self, texts: Texts, known: Labels | None = None, rejected: Labels | None = None, from_level: int | None = None,
+        top_k: int = 10, min_precision: float | None = None, specific: bool = False,
+    ) -> Predictions:  # fmt: skip
+        """`predict`, for arguments as a user gives them to `Tagger.suggest`."""
+        if isinstance(texts, Corpus):
+            known, rejected = texts.labels if known is None else known, texts.rejected if rejected is None else rejected
+        texts = as_texts(texts)
+        query = as_query(self.taxonomy, len(texts), known, rejected, from_level, top_k)
+        return self.predict(texts, query, min_precision, bool(specific))
+
+    def predict(
+        self, texts: Sequence[str], query: Query, min_precision: float | None = None, specific: bool = False
+    ) -> Predictions:
+        """The scored and chosen labels of any number of texts."""
+
+        def predict_batch(texts: Sequence[str], query: Query) -> tuple[Predictions, int]:
+            asked = self.mapping.old_query(query) if self.mapping else query
+            candidates = self.scorer.score(texts, asked)
+            scored = self.postprocessor.score(candidates, asked)
+            scored = self.mapping.new_predictions(scored, texts, query) if self.mapping else scored
+            return self.postprocessor.choose(scored, asked, self._rarity, min_precision, specific), candidates.truncated
+
+        most = max(MOST_CELLS // len(self.taxonomy), 1) if self.mapping else len(texts)
+        batches = map_batches(predict_batch, self.scorer, texts, query, most)
+        warn_truncated(sum(truncated for _, truncated in batches), self.scorer)
+        return Predictions.join(self.taxonomy, [predictions for predictions, _ in batches])
+
+    def promise(self, min_precision: float, task: Task, specific: bool) -> Promise:
+        """The score from which a task's labels met a precision on the validation data."""
+        return promise(self.postprocessor.thresholds.get(task), min_precision, specific)
+
+    @cached_property
+    def _rarity(self) -> np.ndarray:
+        # The low threshold of rare labels was tuned on calibrated scores, which a new label does not have.
+        return rarity(self.support) * ~self.mapping.is_new if self.mapping else rarity(self.support)
+
+
+def map_batches(
+    function: Callable[[Sequence[str], Query], Result], scorer: Scorer, texts: Sequence[str], query: Query, most: int
+) -> list[Result]:
+    """Apply a function to each batch of at most `most` texts that a model can take. Only here are texts batched."""
+    limits = scorer.batch_limits
+    batches = budget_slices(map(len, texts), limits.characters, min(limits.documents, most))
+
+    def run(rows: slice) -> Result:
+        return function(texts[rows], query.subset(rows) if batches[1:] else query)
+
+    with memory_advice("tag on the CPU, or with more free memory"):
+        return threaded(run, batches) if limits.threaded else list(map(run, batches))
+
+
+def find_candidates(scorer: Scorer, texts: Sequence[str], query: Query) -> Candidates:
+    """A model's own candidates for at least one text."""
+    return Candidates.join(map_batches(scorer.score, scorer, texts, query, len(texts)))
+
+
+def predictor_of(tagger: Any) -> Predictor:
+    """The predictor of a trained `Tagger`. The commands pass a `Predictor` itself, which needs no scikit-learn."""
+    if not isinstance(tagger, Predictor) and not hasattr(tagger, "predictor_"):
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(tagger)
+    return tagger if isinstance(tagger, Predictor) else tagger.predictor_
+
+
+def fingerprints(texts: Sequence[str]) -> np.ndarray:
+    """A number for each text, whatever its case and spacing."""
+    plain = (" ".join(text[:100_000].lower().split()).encode(errors="replace") for text in texts)
+    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in plain), "<i8")
+
+
+def warn_truncated(count: int, scorer: Scorer) -> None:
+    """Warn of texts that were longer than a model reads."""
+    warn_count(count, "text", f"{{}} cut after {scorer.vocabulary.max_tokens:,} tokens (the setting max_tokens)")

@@ -1,0 +1,58 @@
+"""The scores from which labels are chosen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hiergraph.linalg import logit, sigmoid
+
+# What a point of macro-F1 is worth, in points of micro-F1.
+MACRO_WEIGHT = 0.15
+# The scores at which precision is recorded: even in logits, so that they are dense near 1.
+CUTS = sigmoid(np.linspace(-4, 9, 131))
+
+
+@dataclass
+class PrecisionCurve:
+    """How a task's chosen labels did on the validation data, counting those from each of `CUTS` up."""
+
+    true_positives: list[int]
+    predicted: list[int]
+
+
+@dataclass
+class Thresholds:
+    """How one task's labels are chosen.
+
+    Attributes:
+        common: The threshold of the commonest labels.
+        rare: That of labels with no example. Other labels lie between the two, by their `rarity`.
+        slope: With `shift`, Platt scaling of the task's scores. Capping leaves them too low in a DAG.
+        shift: See `slope`.
+        support: The number of labels that there were to find in the validation data.
+        all_labels: The precision of all chosen labels there.
+        specific_labels: That of the most specific ones alone.
+    """
+
+    common: float
+    rare: float
+    slope: float = 1.0
+    shift: float = 0.0
+    support: int = 0
+    all_labels: PrecisionCurve | None = None
+    specific_labels: PrecisionCurve | None = None
+
+    def of_labels(self, rarity: np.ndarray) -> np.ndarray:
+        """The threshold of labels with these rarities."""
+        return self.common + (self.rare - self.common) * rarity
+
+
+def rarity(support: np.ndarray) -> np.ndarray:
+    """For each label, from 0 to 1: macro-F1's share in what one more right answer gains."""
+    usual = MACRO_WEIGHT * support.sum() / max(np.count_nonzero(support), 1)
+    return usual / (usual + support + 1e-9)
+
+
+def platt_scaled(probabilities: np.ndarray, slope: float, shift: float) -> np.ndarray:
+    """Probabilities after a straight line through their logits, which keeps their order."""
+    return sigmoid(slope * logit(probabilities) + shift)

@@ -1,0 +1,69 @@
+"""The few dense operations that tagging needs, as kernels.
+
+Each runs on the calling thread. BLAS would start threads of its own beside ours, and does not survive a fork.
+"""
+
+import math
+
+import numpy as np
+
+from hiergraph.arrays import WeightedRows
+from hiergraph.native import kernel
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(min=-80)))
+
+
+def logit(probabilities: np.ndarray) -> np.ndarray:
+    """The log-odds of probabilities, which are first kept just inside 0 and 1."""
+    inside = np.asarray(probabilities, np.float64).clip(1e-300, 1 - 1e-7)
+    return np.log(inside / (1 - inside))
+
+
+@kernel
+def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """`x @ weight.T + bias`, as `torch.nn.Linear` computes it."""
+    out = np.empty((len(x), len(weight)), np.float32)
+    # Blocks of four rows by two outputs use each loaded value several times. The last block repeats its last row.
+    for a in range(0, len(x), 4):
+        b, c, d = min(a + 1, len(x) - 1), min(a + 2, len(x) - 1), min(a + 3, len(x) - 1)
+        for i in range(0, len(weight), 2):
+            j = min(i + 1, len(weight) - 1)
+            ai = bi = ci = di = aj = bj = cj = dj = np.float32(0)
+            for k in range(x.shape[1]):
+                u, v = weight[i, k], weight[j, k]
+                ai, bi, ci, di = ai + x[a, k] * u, bi + x[b, k] * u, ci + x[c, k] * u, di + x[d, k] * u
+                aj, bj, cj, dj = aj + x[a, k] * v, bj + x[b, k] * v, cj + x[c, k] * v, dj + x[d, k] * v
+            out[a, i], out[b, i], out[c, i], out[d, i] = ai + bias[i], bi + bias[i], ci + bias[i], di + bias[i]
+            out[a, j], out[b, j], out[c, j], out[d, j] = aj + bias[j], bj + bias[j], cj + bias[j], dj + bias[j]
+    return out
+
+
+@kernel
+def embedding_bag(bags: WeightedRows, table: np.ndarray) -> np.ndarray:
+    """The weighted sum of each bag's rows of the table."""
+    out = np.zeros((len(bags.offsets) - 1, table.shape[1]), np.float32)
+    for bag in range(len(out)):
+        for at in range(bags.offsets[bag], bags.offsets[bag + 1]):
+            row, weight = np.uint32(bags.indices[at]), bags.values[at]
+            for channel in range(table.shape[1]):
+                out[bag, channel] += weight * table[row, channel]
+    return out
+
+
+def layer_norm(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """As `torch.nn.LayerNorm`."""
+    centred = x - x.mean(1, keepdims=True)
+    return centred / np.sqrt(np.square(centred).mean(1, keepdims=True) + np.float32(1e-5)) * weight + bias
+
+
+@kernel
+def gelu(x: np.ndarray) -> np.ndarray:
+    """As `torch.nn.GELU`."""
+    out = np.empty_like(x)
+    for row in range(x.shape[0]):
+        for channel in range(x.shape[1]):
+            value = x[row, channel]
+            out[row, channel] = value * np.float32(0.5) * (np.float32(1) + math.erf(value * np.float32(0.5**0.5)))
+    return out

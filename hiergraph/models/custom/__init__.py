@@ -1,0 +1,1 @@
+"""Users' own models: subclasses of `Model`, and scikit-learn estimators."""

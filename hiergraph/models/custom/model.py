@@ -1,0 +1,126 @@
+"""A user's `Model` as it tags."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.arrays import ArrayDict, CheckedArrays, prefixed
+from hiergraph.devices import limit_threads_after_fork, seeded_if_torch_is_loaded
+from hiergraph.errors import InputError
+from hiergraph.scoring.candidates import Candidates
+from hiergraph.scoring.dense import MASKED_FEATURES, MOST_CELLS, Hierarchy, candidates_from_probabilities
+from hiergraph.scoring.model import Model, registered_name
+from hiergraph.scoring.query import Query
+from hiergraph.scoring.scorer import BatchLimits, Scorer, stored_tfidf
+from hiergraph.taxonomy import Taxonomy
+from hiergraph.text import Tfidf, Vocabulary
+
+# How much of a text `audit`, `explain` and `update` read. The model itself gets the whole text.
+MAX_TOKENS = 5000
+
+
+@dataclass(frozen=True)
+class CustomConfig:
+    """A subclass of `Model`, with the arguments to build it with."""
+
+    model_class: type[Model]
+    arguments: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if missing := sorted(self.model_class.__abstractmethods__):
+            raise InputError(f"the model {self.name} lacks {' and '.join(missing)}")
+        try:
+            inspect.signature(self.model_class).bind(None, **self.arguments)
+        except TypeError as error:
+            raise InputError(f"the settings do not fit the model {self.name}: {error}") from None
+
+    @property
+    def name(self) -> str:
+        return registered_name(self.model_class) or self.model_class.__name__
+
+    def build(self, taxonomy: Taxonomy, device: str) -> Model:
+        """An untrained instance."""
+        model = self.model_class(taxonomy, **self.arguments)
+        model.device = device
+        return model
+
+
+class CustomScorer(Scorer):
+    """Turns the probabilities of a user's `Model` into candidates, by masking."""
+
+    config: CustomConfig
+    feature_names = MASKED_FEATURES
+
+    def __init__(
+        self, taxonomy: Taxonomy, config: CustomConfig, vocabulary: Vocabulary, tfidf: Tfidf, model: Model
+    ) -> None:
+        self.taxonomy, self.config, self.vocabulary, self.tfidf = taxonomy, config, vocabulary, tfidf
+        self.model, self.hierarchy = model, Hierarchy(taxonomy)
+
+    @classmethod
+    def from_arrays(
+        cls, taxonomy: Taxonomy, config: CustomConfig, vocabulary: Vocabulary, arrays: CheckedArrays, device: str
+    ) -> CustomScorer:
+        values = json.loads(arrays.take("values", np.uint8, None).tobytes())
+        with seeded_if_torch_is_loaded():
+            model = config.build(taxonomy, device)
+            model.set_state(values | arrays.group("state").unchecked())
+        return cls(taxonomy, config, vocabulary, stored_tfidf(arrays, len(vocabulary)), model)
+
+    def to_arrays(self) -> ArrayDict:
+        state = dict(self.model.get_state())
+        if type(self.model).set_state is Model.set_state:
+            raise InputError(f"cannot save {self.config.name}: without set_state it could not be loaded")
+        if not registered_name(self.config.model_class):
+            raise InputError(f"cannot save {self.config.name} without pickle: give it a name with register_model")
+        check_json(self.config.arguments, f"cannot save {self.config.name} without pickle: the setting")
+        state = {key: _on_host(value) for key, value in state.items()}
+        arrays = {
+            key: each for key, each in state.items() if isinstance(each, np.ndarray) and each.dtype.kind in "biuf"
+        }
+        values = {key: each for key, each in state.items() if key not in arrays}
+        check_json(values, f"cannot save {self.config.name} without pickle: its state")
+        encoded = np.frombuffer(json.dumps(values).encode(), np.uint8)
+        return {"idf": self.tfidf.idf, "values": encoded} | prefixed("state", arrays)
+
+    @property
+    def batch_limits(self) -> BatchLimits:
+        return BatchLimits(5_000_000, min(max(MOST_CELLS // len(self.taxonomy), 1), 1000))
+
+    def score(self, texts: Sequence[str], query: Query) -> Candidates:
+        limit_threads_after_fork()
+        output = _on_host(self.model.predict_proba(list(texts)))
+        probabilities = np.asarray(output.toarray() if sp.issparse(output) else output, np.float32)
+        expected, source = (len(texts), len(self.taxonomy)), f"{self.config.name}.predict_proba"
+        if probabilities.shape != expected:
+            raise InputError(f"{source} gave the shape {probabilities.shape}; expected texts by labels, {expected}")
+        if not ((probabilities >= 0) & (probabilities <= 1 + 1e-5)).all():
+            raise InputError(f"{source} gave values that are no probabilities: each must be from 0 to 1")
+        return candidates_from_probabilities(probabilities.clip(max=1), self.hierarchy, query, self.floor)
+
+
+def check_json(values: dict[str, Any], context: str) -> None:
+    """Refuse any named value that JSON would not give back equal. A tuple may come back as a list."""
+
+    def fits(value: Any) -> bool:
+        if isinstance(value, dict):
+            return all(isinstance(key, str) and fits(each) for key, each in value.items())
+        return all(map(fits, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float | None)
+
+    for key, value in values.items():
+        if not fits({key: value}):
+            raise InputError(f"{context} {key!r} is a {type(value).__name__} that JSON cannot hold")
+
+
+def _on_host(value: Any) -> Any:
+    """A tensor or a numpy scalar as an array. Anything else stays as it is."""
+    if hasattr(value, "detach"):
+        return value.detach().cpu().numpy()
+    return np.asarray(value) if isinstance(value, np.number | np.bool_) else value

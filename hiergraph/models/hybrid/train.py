@@ -1,0 +1,70 @@
+"""Training `hybrid`: the parts that its experts share, then each expert."""
+
+from itertools import chain
+from pkgutil import resolve_name
+
+import numpy as np
+from torch import Tensor, nn
+
+from hiergraph.experts.config import HybridConfig
+from hiergraph.experts.expert import Expert, SharedParts, TrainingData
+from hiergraph.experts.featurizer import Featurizer
+from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.registry import EXPERTS
+from hiergraph.models.hybrid.model import Hybrid
+from hiergraph.nn import processes
+from hiergraph.nn.graph_embedding import label_centroids
+from hiergraph.nn.training_module import TrainingModule
+from hiergraph.nn.word_vectors import starting_vectors
+from hiergraph.scoring.query import Examples
+from hiergraph.scoring.scorer import Scorer
+from hiergraph.taxonomy import Taxonomy
+from hiergraph.text.features import CorpusWords
+from hiergraph.text.names import TokenizedNames
+
+
+class HybridModule(TrainingModule[Scorer]):
+    """Holds `hybrid`'s experts. Those that are solved at once come trained, and the rest add up their losses."""
+
+    usual_epochs = 12
+
+    def __init__(self, taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: str) -> None:
+        super().__init__()
+        data = training_data(taxonomy, config, examples, device)
+        self.shared, self.lengths, self.truncated = data.shared, data.features.tokens.lengths, data.features.tokens.cut
+        self.experts: dict[str, Expert | TrainingModule[Expert]] = {
+            name: resolve_name(EXPERTS[name].fit)(data) for name in config.experts
+        }
+        self.learning = nn.ModuleDict(
+            {name: each for name, each in self.experts.items() if isinstance(each, nn.Module)}
+        )
+
+    def forward(self, rows: np.ndarray) -> Tensor:
+        first, *others = (module(rows) for module in self.learning.values())
+        return sum(others, first)
+
+    def export_weights(self) -> dict[str, Tensor]:
+        modules = ((name, each) for name, each in self.experts.items() if isinstance(each, TrainingModule))
+        return {f"{name}.{key}": weight for name, each in modules for key, weight in each.export_weights().items()}
+
+    def build(self, weights: dict[str, Tensor]) -> Hybrid:
+        def trained(name: str, expert: Expert | TrainingModule[Expert]) -> Expert:
+            own = {key.partition(".")[2]: weight for key, weight in weights.items() if key.startswith(f"{name}.")}
+            return expert.build(own) if isinstance(expert, TrainingModule) else expert
+
+        return Hybrid(self.shared, {name: trained(name, expert) for name, expert in self.experts.items()})
+
+
+def training_data(taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: str) -> TrainingData:
+    """Fit the vocabulary, cluster the labels, and compute the training documents' features."""
+    names = TokenizedNames.of(taxonomy if config.names else ())
+    name_words = list(set(chain.from_iterable(names.words)))
+    words = CorpusWords.fit(examples.texts, 2, config.max_words, config.max_tokens, also=name_words)
+    embedded = words.matrix[:, : config.embedded_words]
+    vectors = starting_vectors(embedded, words.vocabulary.words[: config.embedded_words], config.dim, config.vectors)
+    tree = LabelTree.cluster(
+        taxonomy, processes.from_first(label_centroids(vectors, embedded, examples.labels).numpy())
+    )
+    shared = SharedParts(taxonomy, config, tree, Featurizer.fit(config, tree, words, names))
+    features = shared.featurizer.transform(examples.texts, words.tokens)
+    return TrainingData(shared, examples, features, tree.nodes_of(examples.labels), vectors.numpy(), device)

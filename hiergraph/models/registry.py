@@ -1,0 +1,63 @@
+"""The table of built-in models, and what a tagger's argument `model` stands for."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from hiergraph.errors import InputError, nearest
+from hiergraph.models.custom.model import CustomConfig
+from hiergraph.models.hector import HectorConfig
+from hiergraph.models.hvhmc import HvhmcConfig
+from hiergraph.models.hybrid import HybridConfig
+from hiergraph.scoring.config import Config, given_settings
+from hiergraph.scoring.model import Model, registered_class
+
+
+class BuiltIn(NamedTuple):
+    """A built-in model's settings, and the import paths of its `Scorer` and of its `TrainingModule`."""
+
+    config_type: type[Config]
+    scorer: str
+    training_module: str
+
+
+MODELS = {
+    "hybrid": BuiltIn(
+        HybridConfig, "hiergraph.models.hybrid.model:Hybrid", "hiergraph.models.hybrid.train:HybridModule"
+    ),
+    "hvhmc": BuiltIn(HvhmcConfig, "hiergraph.models.hvhmc.model:Hvhmc", "hiergraph.models.hvhmc.train:HvhmcModule"),
+    "hector": BuiltIn(
+        HectorConfig, "hiergraph.models.hector.model:Hector", "hiergraph.models.hector.train:HectorModule"
+    ),
+}
+
+
+def resolve_config(model: Any, config: Mapping[str, Any] | Config | None) -> Config | CustomConfig:
+    """The checked settings of a model, which is given by name, as a subclass of `Model`, or as an estimator."""
+    settings = given_settings(config)
+    if isinstance(model, str):
+        if model.lower() in MODELS:
+            return MODELS[model.lower()].config_type.resolve(settings)
+        if found := registered_class(model.lower()):
+            return CustomConfig(found, settings)
+        raise InputError(f"unknown model {model!r}{nearest(model, MODELS)}; the models are {', '.join(MODELS)}")
+    if isinstance(model, type) and issubclass(model, Model):
+        return CustomConfig(model, settings)
+    if isinstance(model, Model):
+        raise InputError(f"pass the class {type(model).__name__} as the model, and its arguments as config")
+    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if isinstance(model, type) or not (hasattr(model, "fit") and scores):
+        raise InputError(
+            f"unknown model {model!r}; give a name, a subclass of Model, or an estimator with fit and predict_proba"
+        )
+    if settings:
+        raise InputError("an estimator takes no config; set its own parameters, as in set_params(model__key=value)")
+    from hiergraph.models.custom.estimator import EstimatorModel
+
+    return CustomConfig(EstimatorModel, {"estimator": model})
+
+
+def model_name(config: Config | CustomConfig) -> str:
+    """The name of the model that has these settings."""
+    if isinstance(config, CustomConfig):
+        return config.name
+    return next(name for name, entry in MODELS.items() if isinstance(config, entry.config_type))

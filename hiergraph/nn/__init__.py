@@ -1,0 +1,1 @@
+"""The torch parts that models and experts share. Tagging with `hybrid` never imports them."""

@@ -1,0 +1,76 @@
+"""Posing a task from labelled documents: some labels are given, and the rest are to be found."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.scoring.query import Examples, Query, Task
+from hiergraph.taxonomy import Taxonomy, reach
+
+
+@dataclass
+class Cases:
+    """The documents that have something to find in a task.
+
+    Attributes:
+        task: The task.
+        rows: Their positions among the examples.
+        texts: Their texts.
+        query: What they are given.
+        truth: The labels to find.
+        limits: The level down to which each document's truth is complete.
+    """
+
+    task: Task
+    rows: np.ndarray
+    texts: list[str]
+    query: Query
+    truth: sp.csr_matrix
+    limits: np.ndarray
+
+
+def pose(task: Task, taxonomy: Taxonomy, examples: Examples, ids: Sequence[object]) -> Cases:
+    """The cases of a task. For `half`, the documents' `ids` decide which of their most specific labels are known."""
+    if task.completes:
+        known = reach(_half(taxonomy, most_specific(taxonomy, examples.labels), ids), taxonomy.parents)
+        return pose_with(task, taxonomy, examples, known, known.getnnz(1) > 0)
+    above = down_to(taxonomy, examples.labels, np.full(len(examples), task.from_level - 1))
+    return pose_with(task, taxonomy, examples, above)
+
+
+def pose_with(
+    task: Task, taxonomy: Taxonomy, examples: Examples, known: sp.csr_matrix, usable: np.ndarray | bool = True
+) -> Cases:
+    """The cases among the `usable` documents, given their known labels."""
+    truth = down_to(taxonomy, examples.labels > known, examples.limits)
+    rows = np.flatnonzero((truth.getnnz(1) > 0) & usable)
+    texts = [examples.texts[row] for row in rows]
+    return Cases(task, rows, texts, Query.given(known[rows], task.from_level), truth[rows], examples.limits[rows])
+
+
+def down_to(taxonomy: Taxonomy, matrix: sp.csr_matrix, limits: np.ndarray) -> sp.csr_matrix:
+    """Each row without the labels that are deeper than its limit."""
+    matrix = matrix.copy()
+    matrix.data[taxonomy.levels[matrix.indices] > np.repeat(limits, np.diff(matrix.indptr))] = 0
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def most_specific(taxonomy: Taxonomy, labels: sp.csr_matrix) -> sp.csr_matrix:
+    """The labels without those that are a parent of another in their row."""
+    return (labels > (labels @ taxonomy.parents)).sorted_indices()
+
+
+def _half(taxonomy: Taxonomy, labels: sp.csr_matrix, ids: Sequence[object]) -> sp.csr_matrix:
+    """Half of each row's labels, rounded down."""
+    labels = labels.copy()
+    for id, start, stop in zip(ids, labels.indptr, labels.indptr[1:], strict=False):
+        # A checksum stands in for a random draw, so that every tool can pose the same cases.
+        names = (f"{id} {taxonomy.ids[column]}" for column in labels.indices[start:stop])
+        keys = [zlib.crc32(name.encode(errors="replace")) for name in names]
+        labels.data[start + np.argsort(keys)[len(keys) // 2 :]] = False
+    labels.eliminate_zeros()
+    return labels

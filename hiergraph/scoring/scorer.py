@@ -1,0 +1,71 @@
+"""What inference and storage ask of a trained model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from hiergraph.arrays import ArrayDict, CheckedArrays
+from hiergraph.scoring.candidates import Candidates
+from hiergraph.scoring.query import Query
+from hiergraph.taxonomy import Taxonomy
+from hiergraph.text import Tfidf, Vocabulary
+
+
+class BatchLimits(NamedTuple):
+    """The most that a model takes in one batch, and whether batches may run on several threads at once."""
+
+    characters: int
+    documents: int
+    threaded: bool = False
+
+
+class Scorer(ABC):
+    """A trained model as it tags: it turns a batch of texts into candidate labels.
+
+    Attributes:
+        taxonomy: The labels that it was trained on.
+        config: Its settings.
+        vocabulary: The words of its training texts.
+        tfidf: Their weights.
+        floor: A label with a lower probability is a candidate only to fill a ranking.
+    """
+
+    taxonomy: Taxonomy
+    config: Any
+    vocabulary: Vocabulary
+    tfidf: Tfidf
+    floor: ClassVar[float] = 0.005
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(
+        cls, taxonomy: Taxonomy, config: Any, vocabulary: Vocabulary, arrays: CheckedArrays, device: str
+    ) -> Scorer:
+        """Rebuild a model from what `to_arrays` gave."""
+
+    @abstractmethod
+    def to_arrays(self) -> ArrayDict:
+        """All that the model has learned, besides its vocabulary."""
+
+    @property
+    @abstractmethod
+    def feature_names(self) -> tuple[str, ...]:
+        """The names of its candidates' features."""
+
+    @property
+    @abstractmethod
+    def batch_limits(self) -> BatchLimits:
+        """The largest batch that `score` should be given."""
+
+    @abstractmethod
+    def score(self, texts: Sequence[str], query: Query) -> Candidates:
+        """The candidates for one batch of at least one text."""
+
+
+def stored_tfidf(arrays: CheckedArrays, num_terms: int) -> Tfidf:
+    """The weights of some terms, from the array `idf`. Without terms it still has one entry."""
+    return Tfidf(arrays.within("idf", np.float32, 1, 100, max(num_terms, 1)))

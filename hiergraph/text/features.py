@@ -1,0 +1,36 @@
+"""The words of a training corpus, as every model reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import scipy.sparse as sp
+
+from hiergraph.text.tfidf import Tfidf
+from hiergraph.text.vocabulary import Tokens, Vocabulary
+
+# In a smaller corpus even the words that occur once are worth keeping.
+_FEW_DOCUMENTS = 2000
+
+
+@dataclass
+class CorpusWords:
+    """A corpus's vocabulary and idf, and its texts as tokens and as a TF-IDF matrix."""
+
+    vocabulary: Vocabulary
+    tokens: Tokens
+    tfidf: Tfidf
+    matrix: sp.csr_matrix
+
+    @classmethod
+    def fit(
+        cls, texts: Sequence[str], min_count: int, max_words: int, max_tokens: int, also: Sequence[str] = ()
+    ) -> CorpusWords:
+        """The arguments are those of `Vocabulary.fit`."""
+        min_count = min_count if len(texts) > _FEW_DOCUMENTS else 1
+        vocabulary, tokens = Vocabulary.fit(
+            texts, min_count=min_count, max_words=max_words, max_tokens=max_tokens, also=also
+        )
+        tfidf = Tfidf.fit(tokens, max(len(vocabulary), 1))
+        return cls(vocabulary, tokens, tfidf, tfidf.transform(tokens))

@@ -1,0 +1,87 @@
+"""Tuning a task's Platt scaling and thresholds on validation predictions."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.optimize import minimize
+
+from hiergraph.inference.predictions import Predictions
+from hiergraph.inference.thresholds import CUTS, MACRO_WEIGHT, PrecisionCurve, Thresholds, platt_scaled
+from hiergraph.linalg import logit, sigmoid
+from hiergraph.metrics import ratio
+
+_COMMON, _RARE = np.linspace(0.1, 0.7, 25), np.linspace(0.05, 0.5, 10)
+# The variance of the Gaussian prior on the change that Platt scaling makes.
+_PLATT_PRIOR = 0.01
+
+
+def fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """The slope and the shift of Platt scaling. With little data they stay near 1 and 0."""
+    own = logit(probabilities)
+
+    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = (1 + change[0]) * own + change[1]
+        errors, pull = sigmoid(logits) - truth, change / _PLATT_PRIOR
+        gradient = np.array([errors @ own, errors.sum()]) + pull
+        return (np.logaddexp(0, logits) - truth * logits).sum() + change @ pull / 2, gradient
+
+    slope, shift = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.5, 1), (-2, 2)]).x
+    return 1 + float(slope), float(shift)
+
+
+def fit_thresholds(ranked: Predictions, right: np.ndarray, support: np.ndarray, rarity: np.ndarray) -> Thresholds:
+    """Fit one task's Platt scaling, then the thresholds with the best micro-F1 plus a little macro-F1.
+
+    Args:
+        ranked: The ranker's predictions, where `chosen` marks those that may be chosen.
+        right: Whether each is right.
+        support: How often each label was to be found.
+        rarity: The rarity of each label in training.
+    """
+    slope, shift = fit_platt(ranked.scores[ranked.chosen], right[ranked.chosen])
+    scaled = replace(ranked, scores=platt_scaled(ranked.scores, slope, shift)).rounded()
+    return replace(tune_thresholds(scaled, right, support, rarity), slope=slope, shift=shift)
+
+
+def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray, rarity: np.ndarray) -> Thresholds:
+    """Search a grid of thresholds for common and for rare labels, and record the precision of the best pair."""
+    within_reach = scored.chosen & (scored.scores >= CUTS[0])
+    scored, right = scored.keep(within_reach), right[within_reach]
+    rarities = rarity[scored.columns]
+
+    def chosen_by(thresholds: Thresholds) -> np.ndarray:
+        return scored.choose(scored.scores >= thresholds.of_labels(rarities)).chosen
+
+    def gain(thresholds: Thresholds) -> float:
+        chosen = chosen_by(thresholds)
+        true_positives, predicted = (
+            np.bincount(scored.columns[mask], minlength=len(support)) for mask in (chosen & right, chosen)
+        )
+        macro = ratio(2 * true_positives, predicted + support)[support > 0].mean()
+        return 2 * true_positives.sum() / (predicted.sum() + support.sum()) + MACRO_WEIGHT * macro
+
+    gains = np.array([[gain(Thresholds(common, rare)) for rare in _RARE] for common in _COMMON])
+    # A broad hill holds on new data; a lone peak is luck. The slight slope settles ties in the middle.
+    gains = gaussian_filter(gains, (2, 1), mode="nearest") - 1e-3 * ((_COMMON[:, None] - 0.4) ** 2 + (_RARE - 0.3) ** 2)
+    row, column = np.unravel_index(gains.argmax(), gains.shape)
+    best = Thresholds(float(_COMMON[row]), float(_RARE[column]), support=int(support.sum()))
+    chosen = chosen_by(best)
+    best.all_labels, best.specific_labels = _precision_curves(scored.keep(chosen), right[chosen])
+    return best
+
+
+def best_f1(scores: np.ndarray, right: np.ndarray, support: int) -> float:
+    """The micro-F1 of the best single threshold."""
+    true_positives = np.cumsum(right[np.argsort(-scores, kind="stable")])
+    return float((2 * true_positives / (np.arange(1, len(scores) + 1) + support)).max(initial=0))
+
+
+def _precision_curves(chosen: Predictions, right: np.ndarray) -> tuple[PrecisionCurve, PrecisionCurve]:
+    """The curves of all chosen labels, and of the most specific: those that reach a cut while no child does."""
+
+    def reaching(scores: np.ndarray) -> np.ndarray:
+        return np.array([len(some) - np.searchsorted(np.sort(some), CUTS) for some in (scores[right], scores)])
+
+    own, by_a_child = reaching(chosen.scores), reaching(chosen.best_child(chosen.scores))
+    return PrecisionCurve(*own.tolist()), PrecisionCurve(*(own - by_a_child).tolist())

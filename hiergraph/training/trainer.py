@@ -1,0 +1,136 @@
+"""From labelled documents to a predictor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from hiergraph.devices import choose_device, memory_advice
+from hiergraph.errors import InputError, counted, warn_count
+from hiergraph.inference.context import ContextFeatures
+from hiergraph.inference.postprocessor import Postprocessor
+from hiergraph.inference.predictor import Predictor, TrainingSummary, fingerprints, warn_truncated
+from hiergraph.io.files import Source
+from hiergraph.models.custom.model import CustomConfig
+from hiergraph.models.custom.train import fit_custom
+from hiergraph.models.registry import MODELS, model_name, resolve_config
+from hiergraph.nn import processes
+from hiergraph.scoring.cases import pose
+from hiergraph.scoring.config import Config
+from hiergraph.scoring.query import TAG, Examples
+from hiergraph.scoring.scorer import Scorer
+from hiergraph.taxonomy import Taxonomy
+from hiergraph.training.calibration import calibrate, check_every_task, validation_f1
+from hiergraph.training.checkpoint import Checkpoint, describe
+from hiergraph.training.loop import TrainingLoop
+from hiergraph.training.run import Run
+from hiergraph.training.splits import folds, hold_out
+
+# A smaller corpus cannot spare a validation split, and is cross-fitted.
+_SMALL_CORPUS, _FOLDS, _FEWEST_HELD = 1000, 4, 50
+# The validation documents that are scored after each epoch, and at the end.
+_WATCHED, _MOST_VALIDATED = 1000, 10_000
+
+
+@dataclass
+class Trainer:
+    """Trains a model, then calibrates it and tunes its thresholds on documents that it has not seen."""
+
+    taxonomy: Taxonomy
+    config: Config | CustomConfig
+    run: Run
+
+    @classmethod
+    def create(
+        cls, taxonomy: Taxonomy, model: Any, config: Mapping[str, Any] | Config | None, device: str, seed: int,
+        verbose: bool,
+    ) -> Trainer:  # fmt: skip
+        """Check the arguments of a `Tagger`."""
+        if not isinstance(taxonomy, Taxonomy):
+            raise InputError(f"expected a Taxonomy, got {taxonomy!r}; Taxonomy.read takes a file")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"the seed must be a whole number of 0 or more, got {seed!r}")
+        run = Run(choose_device(device), int(seed), verbose and processes.rank() == 0)
+        return cls(taxonomy, resolve_config(model, config), run)
+
+    def fit(
+        self, examples: Examples, validation: Examples | None, checkpoint: Source | None = None, resume: bool = False
+    ) -> Predictor:
+        """Train on the examples. Without `validation`, some of them are held out or all are cross-fitted."""
+        if resume and checkpoint is None:
+            raise InputError("resume needs a checkpoint folder")
+        if isinstance(self.config, CustomConfig):
+            if resume:
+                raise InputError("only the built-in models keep checkpoints, so this one cannot resume")
+            shallow = int((examples.limits < self.taxonomy.depth).sum())
+            warn_count(
+                shallow, "document", "this model takes the missing labels of {} with complete_to_level for false"
+            )
+            return self._fit(examples, validation, None)
+        saved = None
+        if checkpoint is not None:
+            facts = describe(model_name(self.config), self.taxonomy, self.config, self.run.seed, examples, validation)
+            saved = Checkpoint(checkpoint, facts, resume)
+        sizes = f"batch_size (now {self.config.batch_size}) or batch_tokens (now {self.config.batch_tokens:,})"
+        with memory_advice(f"lower the setting {sizes}, then max_tokens, max_words or the model's sizes"):
+            return self._fit(examples, validation, saved)
+
+    def quiet(self) -> Trainer:
+        """The same trainer without its progress messages."""
+        return replace(self, run=replace(self.run, verbose=False))
+
+    def _fit(self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None) -> Predictor:
+        checked, generator = [], self.run.generator(0)
+        if validation is not None:
+            validation = validation.subset(generator.permutation(len(validation))[:_MOST_VALIDATED])
+        elif len(examples) >= _SMALL_CORPUS and (held := hold_out(examples.labels, generator)).sum() >= _FEWEST_HELD:
+            examples, validation = _split(examples, held)
+            validation = validation.subset(generator.permutation(len(validation)))
+            self.run.say(f"holding out {counted(len(validation), 'document')} for validation")
+        else:
+            for number, held in enumerate(folds(examples.texts, _FOLDS, generator), 1):
+                self.run.say(f"cross-fitting, fold {number}")
+                seen, unseen = _split(examples, held)
+                checked += check_every_task(self.quiet()._train(seen, None, None)[0], unseen)
+        predictor, truncated = self._train(examples, validation, checkpoint)
+        warn_truncated(truncated, predictor.scorer)
+        if validation is not None:
+            checked = check_every_task(predictor, validation)
+        if checked:
+            with self.run.seeded(3):
+                calibrate(predictor.postprocessor, checked, predictor.support)
+        return predictor
+
+    def _train(
+        self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None
+    ) -> tuple[Predictor, int]:
+        """An uncalibrated predictor, and the number of training texts that were cut."""
+        self.run.say(f"building features from {counted(len(examples), 'document')}")
+        scorer: Scorer
+        if isinstance(self.config, CustomConfig):
+            with self.run.seeded(2):
+                scorer = fit_custom(self.taxonomy, self.config, examples, str(self.run.device), self.run.seed)
+            history, truncated = list[dict[str, float]](), 0
+        else:
+            module_class = resolve_name(MODELS[model_name(self.config)].training_module)
+            with self.run.seeded(2):
+                module = module_class(self.taxonomy, self.config, examples, str(self.run.device)).to(self.run.device)
+            validate = None
+            if validation is not None:
+                watched = validation.subset(np.arange(min(len(validation), _WATCHED)))
+                validate = partial(validation_f1, cases=pose(TAG, self.taxonomy, watched, ()))
+            loop = TrainingLoop(module, self.config, validate, self.run, checkpoint)
+            scorer, history, truncated = loop.finish(), loop.history, module.truncated
+        support, seen = examples.labels.getnnz(0), np.unique(fingerprints(examples.texts))
+        context = ContextFeatures(self.taxonomy, support, len(examples), scorer.floor)
+        summary = TrainingSummary(self.run.seed, len(examples), support, seen, history)
+        return Predictor(scorer, Postprocessor(self.taxonomy, context), summary), truncated
+
+
+def _split(examples: Examples, held: np.ndarray) -> tuple[Examples, Examples]:
+    return examples.subset(np.flatnonzero(~held)), examples.subset(np.flatnonzero(held))

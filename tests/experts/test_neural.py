@@ -1,0 +1,42 @@
+import numpy as np
+import torch
+
+from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.neural.batches import draw_batch
+from hiergraph.experts.neural.model import known_bag
+from hiergraph.experts.neural.train import NeuralModule
+from hiergraph.inference.arguments import as_labelled
+from hiergraph.models import HybridConfig
+from hiergraph.models.hybrid.train import training_data
+from hiergraph.scoring.query import Query
+from tests.toy import TAXONOMY, toy_corpus
+
+TREE = LabelTree.cluster(TAXONOMY, np.zeros((len(TAXONOMY), 2)))
+
+
+@torch.no_grad()
+def test_the_kernels_compute_what_torch_trains():
+    corpus = toy_corpus(9)
+    data = training_data(TAXONOMY, HybridConfig(dim=13), as_labelled(TAXONOMY, corpus), "cpu")
+    module, known = NeuralModule(data).eval(), TAXONOMY.encode([each[: n % 2] for n, each in enumerate(corpus.labels)])
+    for weight in module.parameters():
+        weight.normal_()
+    words = torch.tensor(data.features.words.toarray()) @ module.embedding.table.weight[: -len(TAXONOMY)]
+    bags = torch.tensor(known_bag(known).toarray()) @ module.known.weight
+    expected = module.embed(words, bags, torch.arange(9) % 2, None)
+    steps = module.build(module.export_weights()).propose(data.features, Query.given(known))
+    np.testing.assert_allclose(steps.texts, expected, atol=1e-3)
+
+
+def test_a_batch_asks_about_the_unknown_children_of_true_labels():
+    truth, seen = TAXONOMY.encode([["jazz", "tennis"]]), set()
+    for _ in range(100):
+        batch = draw_batch(truth, np.array([3]), TREE, torch.device("cpu"))
+        known, asked = ({TAXONOMY.ids[node] for node in nodes} for nodes in (batch.known_nodes, batch.nodes))
+        children = {"science", "arts", "sport", "music", "painting", "tennis", "rowing", "jazz", "acoustics"}
+        assert asked == {id for id in children - known if TAXONOMY.level(id) >= batch.tasks}
+        true = {TAXONOMY.ids[node] for node in batch.nodes[batch.cells][batch.targets > 0]}
+        assert true == set(TAXONOMY.close(["jazz", "tennis"])) - known
+        assert known == set(TAXONOMY.close(known))
+        seen.add(int(batch.tasks))
+    assert seen == {0, 1, 2, 3}
