@@ -1,4 +1,4 @@
-"""Plain torch modules, with tensors in and out. They use nothing else of hiergraph."""
+"""The layers of HVHMC and HECTOR, as plain torch modules that use nothing else of hiergraph."""
 
 from hiergraph.layers.beam_search import Beams, BeamSearch
 from hiergraph.layers.correlation import HorizontalCorrelation, VerticalCorrelation

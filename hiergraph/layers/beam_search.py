@@ -1,4 +1,4 @@
-"""An autoregressive walk along the edges of a taxonomy."""
+"""Beam search along the edges of a taxonomy."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 
 class Beams(NamedTuple):
-    """The open paths of all documents, which are all of one length.
+    """The paths that a beam search is extending, for all documents of a batch. All have the same length.
 
     Attributes:
-        documents: `[beams]`, the document of each path, in rising order.
+        documents: `[beams]`, the document of each path, in ascending order.
         paths: `[beams, length]`, its labels from the top. The first step has length 0.
         origins: `[beams]`, the row of the previous step that it extends, for scorers that keep a state.
     """
@@ -25,12 +25,38 @@ Scorer = Callable[[Beams], Tensor]
 
 
 class BeamSearch(nn.Module):
-    """Finds each label's most probable path from the top of a tree or DAG, for all documents in one batch.
+    """Score each label of a tree or DAG by the most probable path to it that a beam search finds.
+
+    This is the decoding of [HECTOR (Ostapuk et al., 2024)](https://doi.org/10.1145/3589334.3645558),
+    restricted to the edges of the taxonomy. Over the paths `l_1, ..., l_n` from the top level to a label:
+
+    ```text
+    score(label) = max over paths of sum_t log p(l_t | l_1, ..., l_(t-1), document)
+    ```
+
+    A known label scores 0, and the sum starts again from it.
 
     Args:
-        edge_index: Edges from parent to child.
+        edge_index: `[2, edges]`, from parent to child.
         num_labels: The number of labels.
-        width: How many paths of each document go on at each step, besides the known ones.
+        width: How many paths of each document are extended at each step, besides the known and followed ones.
+
+    Shapes:
+        - `known`, `blocked` and `followed`: `[documents, labels]`, boolean.
+        - output: `[documents, labels]`.
+
+    Examples:
+        Label 0 is the parent of labels 1 and 2, and the scorer gives every step a probability of 0.5.
+
+        >>> import torch
+        >>> from hiergraph.layers import BeamSearch
+        >>> search = BeamSearch(torch.tensor([[0, 0], [1, 2]]), num_labels=3)
+        >>> def scorer(beams):
+        ...     return torch.full((len(beams.documents), 3), 0.5).log()
+        >>> search(scorer, num_documents=1).exp()
+        tensor([[0.5000, 0.2500, 0.2500]])
+        >>> search(scorer, num_documents=1, known=torch.tensor([[True, False, False]])).exp()
+        tensor([[1.0000, 0.5000, 0.5000]])
     """
 
     offsets: Tensor
@@ -61,7 +87,7 @@ class BeamSearch(nn.Module):
         blocked: Tensor | None = None,
         followed: Tensor | None = None,
     ) -> Tensor:
-        """`[documents, labels]`: the log-probability of the best path found to each label, or -inf.
+        """Run the search for a batch of documents.
 
         Args:
             scorer: Takes `Beams`, and gives `[beams, labels]` log-probabilities of the next label. Only the
@@ -71,6 +97,9 @@ class BeamSearch(nn.Module):
                 in a DAG its path runs through its parent with the highest id.
             blocked: `[documents, labels]`, the labels that no path may enter.
             followed: `[documents, labels]`, closed under ancestors: labels to reach even outside the beam.
+
+        Returns:
+            `[documents, labels]`, the log-probability of the best path found to each label, or -inf if none was.
         """
         documents = torch.arange(num_documents, device=self.offsets.device)
         beams = Beams(documents, documents.new_empty(num_documents, 0), documents)
@@ -100,7 +129,7 @@ class BeamSearch(nn.Module):
         return best
 
     def _best(self, documents: Tensor, totals: Tensor, among: Tensor) -> Tensor:
-        """The places of each document's `width` best paths."""
+        """Return the indices of each document's `width` best paths, out of those that `among` marks."""
         free = among.nonzero().flatten()
         free = free[totals[free].argsort(descending=True, stable=True)]
         free = free[documents[free].argsort(stable=True)]
@@ -108,5 +137,5 @@ class BeamSearch(nn.Module):
 
 
 def rank_in_group(groups: Tensor) -> Tensor:
-    """0, 1, 2 and so on within each run of a sorted tensor."""
+    """Number the items of each run of equal values in a sorted tensor: 0, 1, 2 and so on."""
     return torch.arange(len(groups), device=groups.device) - torch.searchsorted(groups, groups)

@@ -1,4 +1,4 @@
-"""The classifiers of HVHMC."""
+"""HVHMC's classification heads and their loss."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,32 @@ from torch.nn import functional
 
 
 class LevelAggregator(nn.Module):
-    """Eq. 9 of HVHMC: merges a document's embeddings, `[levels, documents, channels]`, into one.
+    """Merge a document's embeddings, one for each level, into a single embedding.
+
+    Eq. 9 of [HVHMC (Xu et al., 2021)](https://aclanthology.org/2021.emnlp-main.190/).
+    With `x[h]` the embedding for level `h`, and a learned vector `w`:
+
+    ```text
+    average: output = sum_h softmax(w)[h] * x[h]
+    max:     output = max_h x[h], channel by channel
+    lstm:    output = the last hidden state of an LSTM over the levels, in order
+    ```
 
     Args:
         channels: The size of an embedding.
         num_levels: The number of levels.
         mode: `average` with learned weights, `max` or `lstm`.
+
+    Shapes:
+        - `levels`: `[levels, documents, channels]`.
+        - output: `[documents, channels]`.
+
+    Examples:
+        >>> import torch
+        >>> from hiergraph.layers import LevelAggregator
+        >>> levels = torch.tensor([[[1.0, 4.0]], [[3.0, 2.0]]])
+        >>> LevelAggregator(channels=2, num_levels=2, mode="max")(levels)
+        tensor([[3., 4.]])
     """
 
     def __init__(self, channels: int, num_levels: int, mode: str = "average") -> None:
@@ -25,6 +45,11 @@ class LevelAggregator(nn.Module):
         self.lstm = nn.LSTM(channels, channels) if mode == "lstm" else None
 
     def forward(self, levels: Tensor) -> Tensor:
+        """Merge the embeddings of all levels.
+
+        Returns:
+            `[documents, channels]`, one embedding for each document.
+        """
         if self.lstm is not None:
             return self.lstm(levels)[0][-1]
         if self.weight is not None:
@@ -33,7 +58,17 @@ class LevelAggregator(nn.Module):
 
 
 class LocalGlobalHeads(nn.Module):
-    """Eq. 8-12 of HVHMC: a classifier for each level, one for all labels, their blend and its loss.
+    """Classify documents with a local head for each level and a global head for all labels, and blend the two.
+
+    Eq. 8-12 of [HVHMC (Xu et al., 2021)](https://aclanthology.org/2021.emnlp-main.190/).
+    With `x[h]` the document embedding for level `h`, and `BCE` the binary cross entropy:
+
+    ```text
+    local         = concat(Linear_h(x[h]) for each level h)
+    overall       = Linear(LevelAggregator(x))
+    probabilities = beta * sigmoid(local) + (1 - beta) * sigmoid(overall)
+    loss          = BCE(sigmoid(local), augmented) + BCE(probabilities, targets)
+    ```
 
     Args:
         channels: The size of a document embedding.
@@ -42,7 +77,20 @@ class LocalGlobalHeads(nn.Module):
         beta: The local heads' share of the blend.
 
     Attributes:
-        local: Eq. 8. `local[h]` maps the document embeddings of level h to that level's logits.
+        local: The local heads (Eq. 8). `local[h]` maps the document embeddings of level h to that level's logits.
+
+    Shapes:
+        - `documents`: a `[documents, channels]` tensor for each level.
+        - output: two tensors of `[documents, labels]`, where `labels` is the sum of `level_sizes`.
+
+    Examples:
+        >>> import torch
+        >>> from hiergraph.layers import LocalGlobalHeads
+        >>> heads = LocalGlobalHeads(channels=8, level_sizes=[2, 3])
+        >>> local, overall = heads([torch.randn(4, 8), torch.randn(4, 8)])
+        >>> heads.blend(local, overall).shape
+        torch.Size([4, 5])
+        >>> heads.loss(local, overall, targets=torch.ones(4, 5)).backward()
     """
 
     def __init__(
@@ -57,18 +105,25 @@ class LocalGlobalHeads(nn.Module):
         self.overall = nn.Linear(channels, sum(level_sizes))
 
     def forward(self, documents: Sequence[Tensor], local: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
-        """The local and the global logits (Eq. 8-10), each `[documents, labels]`.
+        """Compute the logits of the local heads and of the global head (Eq. 8-10).
 
         Args:
             documents: The document embeddings of each level.
             local: The local logits of each level, where they have been computed already.
+
+        Returns:
+            The local logits and the global logits, each `[documents, labels]`.
         """
         if local is None:
             local = [head(level) for head, level in zip(self.local, documents, strict=True)]
         return torch.cat(list(local), 1), self.overall(self.aggregator(torch.stack(list(documents))))
 
     def blend(self, local: Tensor, overall: Tensor) -> Tensor:
-        """Eq. 11: the final probabilities."""
+        """Blend the local and the global logits into probabilities (Eq. 11).
+
+        Returns:
+            `[documents, labels]`, the final probability of each label.
+        """
         return torch.lerp(overall.float().sigmoid(), local.float().sigmoid(), self.beta)
 
     def loss(
@@ -79,7 +134,7 @@ class LocalGlobalHeads(nn.Module):
         augmented: Tensor | None = None,
         mask: Tensor | None = None,
     ) -> Tensor:
-        """Eq. 12, summed over labels and averaged over documents.
+        """Compute the binary cross entropy of the local heads plus that of the blend (Eq. 12, without its L2 term).
 
         Args:
             local: The local logits.
@@ -87,6 +142,9 @@ class LocalGlobalHeads(nn.Module):
             targets: The true labels, as 0 and 1.
             augmented: The targets of the local heads, from `HorizontalCorrelation`; by default the true labels.
             mask: 0 for the entries that count in no loss.
+
+        Returns:
+            A scalar, summed over labels and averaged over documents.
         """
         # The blended probability of the true outcome, which stays precise where 1 - p would round to 0.
         sign = 2 * targets - 1

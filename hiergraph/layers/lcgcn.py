@@ -1,4 +1,4 @@
-"""The loosely coupled graph network of HVHMC."""
+"""HVHMC's loosely coupled graph convolutional network (LCGCN)."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,17 @@ from hiergraph.layers.sparse import SparseRows
 
 
 class LCGCN(nn.Module):
-    """Eq. 2-3 of HVHMC: convolutions over the core graph, then documents as weighted sums of their words.
+    """Embed words and labels with a stack of graph convolutions over the core graph.
+
+    The loosely coupled graph convolutional network, Eq. 2 of
+    [HVHMC (Xu et al., 2021)](https://aclanthology.org/2021.emnlp-main.190/). Each layer is an `LCGCNConv`:
+
+    ```text
+    x' = x + tanh(D^-1/2 M D^-1/2 x W + b)
+    ```
+
+    `M` is the weighted adjacency matrix and `D` holds its degrees. "Loosely coupled" means that documents are not
+    nodes of this graph: they are weighted sums of their words (Eq. 3), so a new document needs no new graph.
 
     Args:
         channels: The size of every embedding.
@@ -18,6 +28,19 @@ class LCGCN(nn.Module):
         skip: Add each layer's input to its output, so that words keep their identity. False is the literal Eq. 2.
         cached: As in `LCGCNConv`; for the whole graph only.
         normalize: As in `LCGCNConv`; False for a graph from `normalized_graph` and for batches sampled from one.
+
+    Shapes:
+        - `x`: `[nodes, channels]`.
+        - `edge_index`: `[2, edges]` or, for the whole graph, a sparse matrix as in `LCGCNConv`.
+        - `edge_weight`: `[edges]`.
+        - output: `[nodes, channels]`, or `[seed nodes, channels]` for a sampled batch.
+
+    Examples:
+        >>> import torch
+        >>> from hiergraph.layers import LCGCN
+        >>> edge_index = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> LCGCN(channels=8, num_layers=2)(torch.randn(3, 8), edge_index).shape
+        torch.Size([3, 8])
     """
 
     def __init__(
@@ -37,7 +60,19 @@ class LCGCN(nn.Module):
         num_sampled_nodes: Sequence[int] | None = None,
         num_sampled_edges: Sequence[int] | None = None,
     ) -> Tensor:
-        """Eq. 2: the embeddings of all nodes or, given a loader's counts for each hop, of the seed nodes."""
+        """Apply the convolutions to a whole graph or to a sampled batch (Eq. 2).
+
+        Args:
+            x: The input embeddings.
+            edge_index: The edges, from source to target.
+            edge_weight: Their weights; by default 1.
+            num_sampled_nodes: A neighbor loader's count of nodes for each hop, starting with the seed nodes.
+            num_sampled_edges: Its count of edges for each hop. Given both, each layer skips the nodes that no
+                later layer reads.
+
+        Returns:
+            The embeddings of all nodes or, given both counts, of the seed nodes only.
+        """
         if num_sampled_nodes is not None and len(num_sampled_nodes) != len(self.convs) + 1:
             raise ValueError(f"{len(self.convs)} layers need a batch of as many hops, not {len(num_sampled_nodes) - 1}")
         for depth, conv in enumerate(self.convs):
@@ -52,6 +87,25 @@ class LCGCN(nn.Module):
 
     @staticmethod
     def documents(words: Tensor, edge_index: Tensor, edge_weight: Tensor, num_documents: int) -> Tensor:
-        """Eq. 3: document embeddings from word embeddings and the document-word graph's `contains` edges."""
+        """Embed each document as the weighted sum of its words' embeddings (Eq. 3).
+
+        This is for use in your own models. The built-in HVHMC model does not call it.
+
+        Args:
+            words: `[words, channels]`, the word embeddings.
+            edge_index: `[2, edges]`, from document to word, like the `contains` edges of `document_graph`.
+            edge_weight: `[edges]`, such as TF-IDF. These weights get no gradient.
+            num_documents: The number of documents.
+
+        Returns:
+            `[num_documents, channels]`, with zeros for a document that has no words.
+
+        Examples:
+            >>> import torch
+            >>> from hiergraph.layers import LCGCN
+            >>> contains = torch.tensor([[0, 0], [0, 1]])
+            >>> LCGCN.documents(torch.eye(2), contains, torch.tensor([0.6, 0.8]), num_documents=1)
+            tensor([[0.6000, 0.8000]])
+        """
         shape = (num_documents, len(words))
         return SparseRows.from_entries(edge_index[0], edge_index[1], edge_weight, shape) @ words

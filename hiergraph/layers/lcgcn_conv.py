@@ -12,17 +12,24 @@ from hiergraph.layers.sparse import SparseRows
 
 
 class LCGCNConv(MessagePassing):
-    """The product in Eq. 2 of HVHMC: `D^-1/2 M D^-1/2 x W + b`, with no activation and no added loops.
+    """Apply a graph convolution with symmetric normalization, and with no activation and no added self-loops.
 
-    D holds the summed weights of each node's incoming edges. On a bipartite graph, the D on the right
-    holds those of each source's outgoing edges. Every form of graph takes one fused sparse product,
-    unless the edge weights need a gradient or PyG's explainer is at work.
+    The product in Eq. 2 of [HVHMC (Xu et al., 2021)](https://aclanthology.org/2021.emnlp-main.190/):
+
+    ```text
+    x' = D^-1/2 M D^-1/2 x W + b
+    ```
+
+    `M` is the weighted adjacency matrix, with a row for each target. `D` holds the summed weights of each node's
+    incoming edges. On a bipartite graph, the `D` on the right holds those of each source's outgoing edges.
+    Every form of graph takes one fused sparse product, unless the edge weights need a gradient or PyG's
+    explainer is running.
 
     Args:
         in_channels: The size of an input vector.
         out_channels: The size of an output vector.
         cached: Keep the first call's normalized graph for all later calls, as `GCNConv` does.
-        normalize: False takes the weights as they are. Use it for blocks sampled from a normalized graph.
+        normalize: False computes `M x W + b`. Use it for batches sampled from a normalized graph.
         bias: Whether to add `b`.
 
     Shapes:
@@ -31,6 +38,14 @@ class LCGCNConv(MessagePassing):
         - `edge_weight`: `[edges]`, beside a dense `edge_index`.
         - `size`: `(sources, targets)`, for a bipartite `edge_index`.
         - output: `[targets, out_channels]`.
+
+    Examples:
+        >>> import torch
+        >>> from hiergraph.layers import LCGCNConv
+        >>> edge_index = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> conv = LCGCNConv(in_channels=8, out_channels=4)
+        >>> conv(torch.randn(3, 8), edge_index, torch.tensor([1.0, 1.0, 2.0, 2.0])).shape
+        torch.Size([3, 4])
     """
 
     def __init__(
@@ -45,6 +60,7 @@ class LCGCNConv(MessagePassing):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Initialize the weights again, and drop the cached graph."""
         super().reset_parameters()
         nn.init.xavier_uniform_(self.lin.weight)
         if self.bias is not None:
@@ -54,6 +70,11 @@ class LCGCNConv(MessagePassing):
     def forward(
         self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: OptTensor = None, size: Size = None
     ) -> Tensor:
+        """Apply the convolution.
+
+        Returns:
+            `[targets, out_channels]`, the new features of the target nodes.
+        """
         sources, targets = (x, None) if isinstance(x, Tensor) else x
         # The dense product goes on the side where the sparse one is narrower.
         narrows = self.out_channels < self.in_channels
@@ -76,16 +97,26 @@ class LCGCNConv(MessagePassing):
         return nn.functional.linear(out, self.lin.weight, self.bias)
 
     def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
+        """Scale each source's features by the weight of its edge.
+
+        Returns:
+            `[edges, channels]`, one message for each edge.
+        """
         return edge_weight.unsqueeze(1) * x_j
 
     def message_and_aggregate(self, adj_t: SparseRows, x: Tensor) -> Tensor:
+        """Compute and sum the messages in one sparse product.
+
+        Returns:
+            `[targets, channels]`, the weighted sum of each target's sources.
+        """
         return adj_t @ x
 
 
 def _entries(
     graph: Adj, weight: Tensor | None, shape: tuple[int, int], like: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
-    """The rows (targets), columns (sources), weights and shape of M."""
+    """Return the rows (targets), columns (sources), weights and shape of the adjacency matrix."""
     if isinstance(graph, SparseTensor):
         (row, col, weight), shape = graph.coo(), graph.sparse_sizes()
     elif graph.layout != torch.strided:

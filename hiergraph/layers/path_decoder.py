@@ -1,4 +1,4 @@
-"""The decoder of HECTOR."""
+"""HECTOR's Transformer decoder over paths of labels."""
 
 from functools import partial
 from typing import cast
@@ -13,7 +13,18 @@ from hiergraph.layers.transformer import Block, KeysValues, sinusoids
 
 
 class PathDecoder(nn.Module):
-    """A Transformer decoder that reads a path of labels and predicts the next label, or the path's end.
+    """Predict the next label of a path, or the path's end, with a Transformer decoder that attends to the text.
+
+    The decoder of [HECTOR (Ostapuk et al., 2024)](https://doi.org/10.1145/3589334.3645558).
+    For a path `l_1, ..., l_t`, with a learned start token at depth 0:
+
+    ```text
+    x_t = embedding(l_t) + sinusoid(t) + condition
+    h_t = LayerNorm(blocks(x_0, ..., x_t; memory))
+    p(next token | l_1, ..., l_t) = softmax(predict(h_t))
+    ```
+
+    Each block has causal self-attention, cross-attention to `memory` and a feed-forward network.
 
     Args:
         num_labels: The number of labels. The prediction's last column, `num_labels`, is the end token.
@@ -27,6 +38,22 @@ class PathDecoder(nn.Module):
     Attributes:
         embedding: The label embeddings.
         predict: The prediction layer, from the output of `forward` to logits.
+
+    Shapes:
+        - `labels`: `[documents, length]`.
+        - `memory`: `[documents, tokens, channels]`.
+        - output: `[documents, 1 + length, channels]`, which `predict` maps to `num_labels + 1` logits.
+
+    Examples:
+        >>> import torch
+        >>> from hiergraph.layers import BeamSearch, PathDecoder
+        >>> decoder = PathDecoder(num_labels=3, channels=8).eval()
+        >>> memory = torch.randn(2, 5, 8)
+        >>> decoder.predict(decoder(torch.tensor([[0, 1], [0, 2]]), memory)).shape
+        torch.Size([2, 3, 4])
+        >>> search = BeamSearch(torch.tensor([[0, 0], [1, 2]]), num_labels=3)
+        >>> search(decoder.scorer(memory), num_documents=2).shape
+        torch.Size([2, 3])
     """
 
     def __init__(
@@ -54,7 +81,7 @@ class PathDecoder(nn.Module):
         previous: Tensor | None = None,
         condition: Tensor | None = None,
     ) -> Tensor:
-        """Teacher forcing: `[documents, 1 + length, channels]`, for the start token and then for each label.
+        """Decode given paths in one pass, as in training with teacher forcing.
 
         Args:
             labels: `[documents, length]` ids, or their embeddings with a third dimension.
@@ -63,6 +90,9 @@ class PathDecoder(nn.Module):
             previous: `[documents, length]`, the place in `labels` of each label's parent, or -1 at the top.
                 A label sees only its ancestors, so one row can hold many paths. By default a row is one path.
             condition: `[documents, channels]`, added to every input.
+
+        Returns:
+            `[documents, 1 + length, channels]`, the hidden states of the start token and then of each label.
         """
         count, length = labels.shape[:2]
         places = torch.arange(length + 1, device=memory.device).expand(count, -1)
@@ -80,7 +110,13 @@ class PathDecoder(nn.Module):
         return self.norm(x)
 
     def scorer(self, memory: Tensor, memory_mask: Tensor | None = None, condition: Tensor | None = None) -> Scorer:
-        """A step scorer for one `BeamSearch`. It computes the keys and values of the texts and of each label once."""
+        """Make the function that scores the next label in one run of `BeamSearch`.
+
+        It caches the attention keys and values of the texts and of the paths so far. The arguments are as in `forward`.
+
+        Returns:
+            A function from `Beams` to `[beams, num_labels + 1]` log-probabilities of the next token.
+        """
         blocks = cast(list[Block], self.blocks)
         sources = [block.cross.keys_values(memory) for block in blocks]
         mask = None if memory_mask is None else memory_mask.unsqueeze(1)

@@ -1,4 +1,4 @@
-"""The loss of HECTOR."""
+"""HECTOR's loss, with label smoothing by level."""
 
 import torch
 from torch import Tensor, nn
@@ -6,7 +6,18 @@ from torch.nn import functional
 
 
 class LevelSmoothingLoss(nn.Module):
-    """The KL divergence from a target that is smoothed over its own level and the end token.
+    """Compute a KL divergence loss whose label smoothing stays within the true label's level.
+
+    The loss of [HECTOR (Ostapuk et al., 2024)](https://doi.org/10.1145/3589334.3645558).
+    With `y` the true token, and `G` the labels of its level together with the end token:
+
+    ```text
+    q[y] = 1 - smoothing
+    q[j] = smoothing / (|G| - 1) for the other tokens j in G, and 0 outside G
+    loss = mean over the targets of KL(q || softmax(logits))
+    ```
+
+    A token that is alone in `G` is not smoothed.
 
     The true token gets `1 - smoothing`, and the other tokens of that group share the rest evenly.
 
@@ -14,6 +25,21 @@ class LevelSmoothingLoss(nn.Module):
         levels: The level of each label, from 1. The end token is the column after the last label.
         smoothing: The share that false tokens get.
         by_level: False smooths over all labels, as HECTOR UniSmooth does.
+
+    Shapes:
+        - `logits`: `[steps, labels + 1]`.
+        - `targets`, `rows` and `end_levels`: `[targets]`.
+        - output: a scalar.
+
+    Examples:
+        Label 1 is true. It shares level 2 with label 2, and the last column is the end token, so `q` costs nothing.
+
+        >>> import torch
+        >>> from hiergraph.layers import LevelSmoothingLoss
+        >>> loss = LevelSmoothingLoss(levels=torch.tensor([1, 2, 2]), smoothing=0.2)
+        >>> q = torch.tensor([[1e-9, 0.8, 0.1, 0.1]])
+        >>> bool(loss(q.log(), torch.tensor([1])) < 1e-5)
+        True
     """
 
     levels: Tensor
@@ -33,7 +59,7 @@ class LevelSmoothingLoss(nn.Module):
     def forward(
         self, logits: Tensor, targets: Tensor, rows: Tensor | None = None, end_levels: Tensor | None = None
     ) -> Tensor:
-        """The mean over the targets.
+        """Compute the loss of a batch of decoding steps.
 
         Args:
             logits: `[steps, labels + 1]`.
@@ -41,6 +67,9 @@ class LevelSmoothingLoss(nn.Module):
             rows: The row of `logits` for each target, where a step has several true tokens.
             end_levels: For each target that is the end token, the level at which its path could have gone on.
                 Without it, such a target is not smoothed by level.
+
+        Returns:
+            A scalar, the mean KL divergence over the targets.
         """
         rows = torch.arange(len(targets), device=targets.device) if rows is None else rows
         levels = self.levels[targets]

@@ -1,4 +1,4 @@
-"""A constant sparse matrix times a dense one, fast in both passes."""
+"""The product of a constant sparse matrix and a dense one, with a fast forward and backward pass."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from torch.nn import functional
 
 @dataclass
 class SparseRows:
-    """A matrix in compressed rows, whose weights take no gradient.
+    """A sparse matrix in CSR form that multiplies dense tensors with `@`. Its weights get no gradient.
 
     Products run on `embedding_bag`, which fuses gather and sum on every device and outruns torch's
     CSR kernel on a CPU. The backward pass is the same product with the transpose, which is built once.
@@ -48,6 +48,8 @@ class SparseRows:
 
 
 class _Product(torch.autograd.Function):
+    """The autograd function of `SparseRows @ dense`."""
+
     @staticmethod
     def forward(ctx: Any, matrix: SparseRows, dense: Tensor) -> Tensor:
         ctx.matrix = matrix

@@ -1,4 +1,4 @@
-"""Transformer blocks whose keys and values can be computed once and kept."""
+"""Transformer blocks whose attention keys and values can be cached."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ KeysValues = tuple[Tensor, Tensor]
 
 
 def sinusoids(positions: Tensor, channels: int) -> Tensor:
-    """The fixed encoding of each position."""
+    """Return the sinusoidal encoding of each position."""
     channel = torch.arange(channels, device=positions.device)
     return (positions.unsqueeze(-1) / 10_000 ** (channel // 2 * 2 / channels) + channel % 2 * (torch.pi / 2)).sin()
 
@@ -40,7 +40,7 @@ class Attention(nn.Module):
 
 
 class Block(nn.Module):
-    """Self-attention, attention to a memory if `cross`, and a feed-forward network, each normalized first."""
+    """A pre-norm Transformer block: self-attention, cross-attention if `cross`, and a feed-forward network."""
 
     def __init__(self, channels: int, heads: int, feedforward: int, dropout: float, *, cross: bool = False) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class Block(nn.Module):
         read_memory: Callable[[Tensor], Tensor] | None = None,
         past: KeysValues | None = None,
     ) -> tuple[Tensor, KeysValues]:
-        """The output, and the keys and values of `past` followed by those of `x`."""
+        """Apply the block. Return its output, and the keys and values of `past` followed by those of `x`."""
         normal = self.attention_norm(x)
         source = self.attention.keys_values(normal)
         if past is not None:
