@@ -1,4 +1,4 @@
-"""Finding labels as people write them: by id, URI, name, alias or path, and several to a cell."""
+"""Find labels by id, URI, name, alias or path, and split a cell that lists several."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,7 @@ _LONGEST_RUN = 12
 
 
 class UnknownLabelError(InputError):
-    """Spells its hint only when it is shown: finding one scans the whole taxonomy."""
+    """A text matches no label. The suggestion is computed only when shown, since it scans the whole taxonomy."""
 
     def __init__(self, label: str, choices: Iterable[str] = ()) -> None:
         super().__init__(label)
@@ -25,7 +25,11 @@ class UnknownLabelError(InputError):
 
 
 class Lookup:
-    """An id beats a name and a name an alias. Among each of them, the exact spelling beats another case."""
+    """An index from the ways of writing a label to its id.
+
+    The order of precedence is: exact id, exact name, id and then name ignoring case and spacing, exact alias,
+    and alias ignoring case and spacing.
+    """
 
     def __init__(self, labels: Sequence[Label], path_of: Callable[[str], list[str]]) -> None:
         self._labels, self._path_of = {label.id: label for label in labels}, path_of
@@ -40,7 +44,7 @@ class Lookup:
         self._spellings = [*self._exact[1], *self._exact[0]]
 
     def find(self, text: str) -> str:
-        """The id of the one label that the text stands for."""
+        """Return the id of the label that the text names. Raise `InputError` unless exactly one matches."""
         found = self._matches(text)
         if not found:
             raise UnknownLabelError(text, self._spellings)
@@ -52,7 +56,7 @@ class Lookup:
         return found[0]
 
     def split(self, cell: str) -> list[str]:
-        """The labels in a cell. A separator inside a label's name does not split it."""
+        """Split a cell into its labels. A separator inside a label's name does not split it."""
         if self._matches(cell):
             return [cell]
         if (items := listed(cell)) is not None:
@@ -64,7 +68,7 @@ class Lookup:
         return pieces
 
     def _cut(self, cell: str, separator: re.Pattern[str]) -> list[str]:
-        """The longest run of pieces that is a label, again and again; a piece that starts none stands alone."""
+        """Split at the separator, keeping together the longest runs of pieces that name a label."""
         parts, pieces, start = separator.split(cell), [], 0
         while start < len(parts):
             ends = range(min(len(parts), start + 2 * _LONGEST_RUN + 1), start, -2)

@@ -1,4 +1,4 @@
-"""The label DAG."""
+"""The taxonomy: a tree or directed acyclic graph (DAG) of labels."""
 
 from __future__ import annotations
 
@@ -25,18 +25,29 @@ __all__ = ["Label", "Taxonomy"]
 
 
 class Taxonomy:
-    """A tree or DAG of labels, ordered by level and then by id.
+    """A tree or directed acyclic graph (DAG) of labels, ordered by level and then by id.
+
+    Iterating yields each `Label`. `taxonomy[label]`, and the methods that take labels, accept an id, a name, an
+    alias or a path such as `Animals > Cats`. `in` tests ids only.
 
     Args:
-        labels: The labels. An id may stand several times, once for each parent.
+        labels: The labels. An id may occur several times, once for each parent.
         source: The file to name in error messages.
 
     Attributes:
-        ids: The label ids. A label's place here is its column in every matrix.
+        ids: The label ids. A label's index here is its column in every matrix.
         names: The name of each label.
         levels: The length of each label's longest path from the top, starting at 1.
         parents: A sparse matrix with a row for each label, which marks its parents.
-        children: Its transpose.
+        children: The transpose of `parents`.
+
+    Examples:
+        >>> from hiergraph.taxonomy import Label, Taxonomy
+        >>> taxonomy = Taxonomy([Label("animal", "Animals"), Label("cat", "Cats", parents=("animal",))])
+        >>> taxonomy
+        Taxonomy(2 labels, 2 levels)
+        >>> taxonomy["Animals > Cats"].id
+        'cat'
     """
 
     def __init__(self, labels: Iterable[Label], *, source: Source | None = None) -> None:
@@ -53,21 +64,49 @@ class Taxonomy:
 
     @classmethod
     def read(cls, path: Source, *, language: str | None = None) -> Taxonomy:
-        """Read a table, paths, a `.taxonomy` file, SKOS, OBO, JSON or a MeSH tree file.
+        """Read a taxonomy from a table, a list of paths, a `.taxonomy` file, SKOS, OBO, JSON or a MeSH tree file.
 
         Args:
             path: The file, gzipped or not.
             language: The language of the names in SKOS. The default is English, or else the file's commonest.
+
+        Returns:
+            The taxonomy that the file describes.
+
+        Examples:
+            >>> from pathlib import Path
+            >>> from hiergraph import Taxonomy
+            >>> _ = Path("animals.txt").write_text("Animals > Cats")
+            >>> Taxonomy.read("animals.txt").names
+            ('Animals', 'Cats')
         """
         return cls(read_labels(path, language), source=path)
 
     def write(self, path: Source, *, language: str | None = None) -> None:
-        """Write a table (`.csv`, `.tsv`, `.xlsx`) or SKOS (`.ttl`, `.rdf`), whose names get the tag `language`."""
+        """Write the taxonomy to a file, in the format that the file's extension names.
+
+        Args:
+            path: A table (`.csv`, `.tsv`, `.xlsx`) or a SKOS file (`.ttl`, `.rdf`).
+            language: The language tag of the names in SKOS.
+        """
         write_labels(self, path, language)
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph) -> Taxonomy:
-        """From a graph whose edges run from parent to child. Nodes may have a `name` and `aliases`."""
+        """Build a taxonomy from a NetworkX graph.
+
+        Args:
+            graph: A directed graph with edges from parent to child. Nodes may have a `name` and `aliases`.
+
+        Returns:
+            A taxonomy whose ids are the nodes, as strings.
+
+        Examples:
+            >>> import networkx as nx
+            >>> from hiergraph import Taxonomy
+            >>> Taxonomy.from_networkx(nx.DiGraph([("animal", "dog"), ("animal", "cat")])).ids
+            ('animal', 'cat', 'dog')
+        """
         if not graph.is_directed():
             raise InputError("the graph must be directed, with edges from parent to child")
         return cls(
@@ -78,7 +117,11 @@ class Taxonomy:
         )
 
     def to_networkx(self) -> nx.DiGraph:
-        """Edges run from parent to child. Nodes have a `name`, `aliases` and a `level`."""
+        """Convert the taxonomy to a NetworkX graph.
+
+        Returns:
+            A graph of label ids, with edges from parent to child. Nodes have a `name`, `aliases` and a `level`.
+        """
         import networkx as nx
 
         graph = nx.DiGraph()
@@ -89,7 +132,11 @@ class Taxonomy:
 
     @classmethod
     def from_heterodata(cls, data: HeteroData) -> Taxonomy:
-        """The inverse of `to_heterodata`."""
+        """Build a taxonomy from a PyG graph that is laid out as by `to_heterodata`.
+
+        Returns:
+            The taxonomy of the graph's `label` nodes and `parent_of` edges.
+        """
         nodes, edges = data["label"], data["label", "parent_of", "label"].edge_index.T.tolist()
         labels = (
             Label(id, name, (), tuple(more)) for id, name, more in zip(nodes.id, nodes.name, nodes.aliases, strict=True)
@@ -97,7 +144,17 @@ class Taxonomy:
         return cls(chain(labels, (Label(nodes.id[child], parents=(nodes.id[parent],)) for parent, child in edges)))
 
     def to_heterodata(self) -> HeteroData:
-        """`label` nodes with `id`, `name`, `aliases` and `level`, and `parent_of` edges."""
+        """Convert the taxonomy to a PyG graph.
+
+        Returns:
+            A graph with `parent_of` edges between `label` nodes, which have an `id`, `name`, `aliases` and `level`.
+
+        Examples:
+            >>> from hiergraph.taxonomy import Label, Taxonomy
+            >>> taxonomy = Taxonomy([Label("animal"), Label("cat", parents=("animal",))])
+            >>> taxonomy.to_heterodata()["label", "parent_of", "label"].edge_index.tolist()
+            [[0], [1]]
+        """
         import torch
         from torch_geometric.data import HeteroData
 
@@ -132,27 +189,71 @@ class Taxonomy:
         return int(self.levels[-1])
 
     def column(self, label: str) -> int:
-        """The place in `ids` of a label, given by its id, name, alias or path."""
+        """Find the column of a label, given its id, name, alias or path.
+
+        Returns:
+            The label's index in `ids`.
+
+        Raises:
+            InputError: No label matches, or several do.
+        """
         found = self._columns.get(label if isinstance(label, str) else as_text(label))
         return self._columns[self.lookup.find(as_text(label))] if found is None else found
 
     def level(self, label: str) -> int:
-        """The length of a label's longest path from the top, starting at 1."""
+        """Find the level of a label.
+
+        Returns:
+            The number of labels on its longest path from the top, so 1 for a label without parents.
+        """
         return int(self.levels[self.column(label)])
 
     def path(self, label: str) -> list[str]:
-        """The ids along one longest path from the top to a label."""
+        """Find a longest path from the top of the taxonomy to a label.
+
+        Returns:
+            The ids along the path, ending with the label's own.
+
+        Examples:
+            >>> from hiergraph.taxonomy import Label, Taxonomy
+            >>> Taxonomy([Label("animal"), Label("cat", parents=("animal",))]).path("cat")
+            ['animal', 'cat']
+        """
         columns = [self.column(label)]
         while (parent := self._deepest_parent[columns[-1]]) >= 0:
             columns.append(parent)
         return [self.ids[column] for column in reversed(columns)]
 
     def close(self, labels: Iterable[str]) -> list[str]:
-        """The labels and all their ancestors, from the top down."""
+        """Add all ancestors to a set of labels.
+
+        Returns:
+            The ids of the labels and of their ancestors, ordered by level and then by id.
+
+        Examples:
+            >>> from hiergraph.taxonomy import Label, Taxonomy
+            >>> taxonomy = Taxonomy([Label("animal"), Label("pet"), Label("cat", parents=("animal", "pet"))])
+            >>> taxonomy.close(["cat"])
+            ['animal', 'pet', 'cat']
+        """
         return [self.ids[column] for column in self.encode([labels]).indices]
 
     def encode(self, labels: Iterable[Iterable[str]], *, close: bool = True) -> sp.csr_matrix:
-        """A boolean matrix with a row for each document's labels, closed under ancestors by default."""
+        """Turn lists of labels into an indicator matrix, as scikit-learn's `MultiLabelBinarizer` does.
+
+        Args:
+            labels: A list of labels for each document.
+            close: Also mark every ancestor of each label.
+
+        Returns:
+            A sparse boolean matrix with a row for each document and a column for each of `ids`.
+
+        Examples:
+            >>> from hiergraph.taxonomy import Label, Taxonomy
+            >>> taxonomy = Taxonomy([Label("animal"), Label("cat", parents=("animal",))])
+            >>> taxonomy.encode([["cat"], ["animal"]]).toarray().tolist()
+            [[True, True], [True, False]]
+        """
         problems, rows = Problems(), []
         for number, row in enumerate(labels):
             try:
@@ -165,7 +266,12 @@ class Taxonomy:
         return reach(self._matrix(rows), self.parents) if close else self._matrix(rows)
 
     def summary(self) -> dict[str, Any]:
-        """Counts that describe the taxonomy's shape."""
+        """Describe the taxonomy's size and shape.
+
+        Returns:
+            The counts `labels`, `edges`, `levels`, `leaves`, `multi_parent` (labels with several parents) and
+                `most_children` (of any one label), and the list `labels_by_level`.
+        """
         fan_out = np.diff(self.children.indptr)
         return {
             "labels": len(self),
@@ -179,6 +285,7 @@ class Taxonomy:
 
     @cached_property
     def lookup(self) -> Lookup:
+        """The index that finds labels by id, name, alias or path. It is built on first use."""
         return Lookup(self._labels, self.path)
 
     @cached_property
@@ -194,7 +301,7 @@ class Taxonomy:
 
 
 def reach(marked: sp.csr_matrix, edges: sp.csr_matrix) -> sp.csr_matrix:
-    """Each row's labels and all that `edges` lead to from them: ancestors or descendants."""
+    """Extend each row's labels with all that `edges` lead to from them: their ancestors or their descendants."""
     frontier = marked
     while frontier.nnz:
         frontier = (frontier @ edges) > marked
@@ -204,7 +311,7 @@ def reach(marked: sp.csr_matrix, edges: sp.csr_matrix) -> sp.csr_matrix:
 
 
 def last_column(matrix: sp.csr_matrix) -> np.ndarray:
-    """Each row's last column, or -1. Of a label's parents, that is a deepest one."""
+    """Return each row's last stored column, or -1 if it has none. In `parents`, that is a deepest parent."""
     return np.where(np.diff(matrix.indptr) > 0, np.append(matrix.indices, -1)[matrix.indptr[1:] - 1], -1)
 
 
@@ -261,7 +368,7 @@ def _levels(labels: dict[str, Label], problems: Problems) -> dict[str, int]:
 
 
 def _cycle(labels: dict[str, Label], placed: dict[str, int]) -> list[str]:
-    """Every label without a level has a parent without one, so climbing must come round."""
+    """Find a cycle by following parents. Every label without a level has such a parent, so one must repeat."""
     trail: dict[str, int] = {}
     id = next(id for id in labels if id not in placed)
     while id not in trail:

@@ -1,4 +1,7 @@
-"""The core graph, the document-word graph and the neighbor loader. `Taxonomy.to_heterodata` gives the third graph."""
+"""Build graphs of words, labels and documents, and sample neighbors from them.
+
+The graph of the taxonomy itself comes from `Taxonomy.to_heterodata`.
+"""
 
 from hiergraph.graphs.adjacency import normalized_graph
 from hiergraph.graphs.core import core_graph

@@ -1,4 +1,4 @@
-"""Between sparse matrices, `HeteroData`, and the one matrix that a convolution reads."""
+"""Convert between sparse matrices, `HeteroData` and the normalized adjacency matrix that a convolution reads."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,10 +14,25 @@ def set_edges(data: HeteroData, kind: tuple[str, str, str], matrix: sp.spmatrix)
 
 
 def normalized_graph(data: HeteroData) -> Data:
-    """The matrix D^-1/2 M D^-1/2 of Eq. 2, as one homogeneous graph with `edge_weight`.
+    """Merge a heterogeneous graph into one undirected graph with self-loops and symmetrically normalized weights.
 
-    Nodes are numbered type after type, in the order of `data.node_types`. M holds every edge in both
-    directions, with weight 1 where it has none, and a self-loop of weight 1 on every node.
+    The weights are those of `D^-1/2 M D^-1/2` in Eq. 2 of HVHMC, where `D` holds the row sums of `M`. `M` holds
+    every edge in both directions, with weight 1 where it has none, and a self-loop of weight 1 on every node.
+    Where these overlap, the largest weight counts.
+
+    Args:
+        data: A graph such as `core_graph` gives.
+
+    Returns:
+        A graph on the CPU with `edge_index` and `edge_weight`. Its nodes are numbered type after type, in the
+            order of `data.node_types`.
+
+    Examples:
+        >>> import scipy.sparse as sp
+        >>> from hiergraph.graphs import document_graph, normalized_graph
+        >>> graph = normalized_graph(document_graph(sp.csr_matrix([[1.0]])))
+        >>> graph.num_nodes, graph.edge_weight
+        (2, tensor([0.5000, 0.5000, 0.5000, 0.5000]))
     """
     sizes = [data[kind].num_nodes for kind in data.node_types]
     first, size = dict(zip(data.node_types, np.cumsum([0, *sizes]), strict=False)), sum(sizes)

@@ -1,4 +1,4 @@
-"""PyG's own neighbor loader, where its compiled extensions are installed."""
+"""A wrapper around PyG's `NeighborLoader`, which needs pyg-lib or torch-sparse."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from hiergraph.errors import InputError
 
 
 class UniformNeighborLoader:
-    """Called as `WeightedNeighborLoader` is. It rescales `NeighborLoader`'s sample, so that sums stay unbiased."""
+    """Sample neighbors uniformly with PyG's `NeighborLoader`, and rescale the weights so that sums stay unbiased.
+
+    Call it with node ids, like `WeightedNeighborLoader`.
+    """
 
     def __init__(self, data: Data, num_neighbors: Sequence[int]) -> None:
         if not (typing.WITH_PYG_LIB or typing.WITH_TORCH_SPARSE):

@@ -17,21 +17,35 @@ _LABELS_AT_ONCE = 512
 def core_graph(
     tokens: Tokens, labels: sp.csr_matrix, num_words: int, *, window: int = 20, max_edges: int = 16
 ) -> HeteroData:
-    """`word` and `label` nodes, with three kinds of weighted edges.
+    """Build HVHMC's core graph, which links words and labels by how they co-occur in the training documents.
 
     | edge | `edge_weight` |
     |---|---|
-    | `word`, `near`, `word` | positive PMI over sliding windows |
-    | `word`, `indicates`, `label` | Eq. 1, p(word given label) * log(1 / p(word)), as shares of documents |
+    | `word`, `near`, `word` | positive pointwise mutual information (PMI) over sliding windows |
+    | `word`, `indicates`, `label` | p(word given label) * log(1 / p(word)), as shares of documents (Eq. 1) |
     | `label`, `with`, `label` | shared documents over the geometric mean of the two labels' documents |
 
     Args:
-        tokens: The training documents.
+        tokens: The training documents, from `Vocabulary.fit` or `Vocabulary.encode`.
         labels: Their labels, from `Taxonomy.encode`.
-        num_words: Words with a lower id become nodes.
-        window: The width of the sliding window, in tokens.
-        max_edges: Each node picks this many of its strongest edges to its own kind, and a label
+        num_words: The number of word nodes. Words whose id is this or higher are left out.
+        window: The width of the sliding window, in tokens. Two words get an edge only if they share more than
+            this many windows.
+        max_edges: Each node picks this many of its strongest edges to nodes of its own type, and a label
             four times as many words. An edge stays if either end picks it.
+
+    Returns:
+        A graph with `word` and `label` nodes and the three edge types above.
+
+    Examples:
+        >>> from hiergraph.graphs import core_graph
+        >>> from hiergraph.taxonomy import Label, Taxonomy
+        >>> from hiergraph.text import Vocabulary
+        >>> vocabulary, tokens = Vocabulary.fit(["cats purr", "dogs bark"], min_count=1)
+        >>> labels = Taxonomy([Label("cat"), Label("dog")]).encode([["cat"], ["dog"]])
+        >>> graph = core_graph(tokens, labels, num_words=len(vocabulary))
+        >>> graph["word", "indicates", "label"].num_edges
+        4
     """
     present = Tfidf(np.ones(num_words, np.float32)).transform(tokens)
     present.data[:] = 1
@@ -59,7 +73,7 @@ def core_graph(
 
 
 def _strongest(weights: Callable[[slice], sp.csr_matrix], count: int, most: int) -> sp.csr_matrix:
-    """Prunes a few rows at a time, so that the full matrix never exists."""
+    """Keep the `most` largest weights of each row. It works in blocks, so the full matrix never exists."""
 
     def pruned(first: int) -> sp.csr_matrix:
         block = weights(slice(first, first + _LABELS_AT_ONCE))

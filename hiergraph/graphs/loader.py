@@ -11,7 +11,7 @@ from torch_geometric.sampler import BaseSampler, NodeSamplerInput, SamplerOutput
 
 
 class WeightedNeighborLoader(NodeLoader):
-    """Samples neighbors by edge weight and rescales, so that every node's weighted sum is unbiased.
+    """Sample neighbors in proportion to edge weight, and rescale so that every node's weighted sum is unbiased.
 
     A batch is laid out as by PyG's `NeighborLoader`: `n_id` lists the seed nodes and then each hop's new
     nodes, and `num_sampled_nodes` and `num_sampled_edges` count them hop by hop. Iterate over the loader,
@@ -21,23 +21,46 @@ class WeightedNeighborLoader(NodeLoader):
         data: A graph with `edge_index` and positive `edge_weight`, such as `normalized_graph` gives.
         num_neighbors: The fan-out of each hop; -1 takes every neighbor.
         **kwargs: Further arguments of `NodeLoader`, such as `input_nodes` and `batch_size`.
+
+    Examples:
+        Node 0 has three incoming edges. Two are sampled, and their weights still sum to 3.
+
+        >>> import torch
+        >>> from torch_geometric.data import Data
+        >>> from hiergraph.graphs import WeightedNeighborLoader
+        >>> data = Data(edge_index=torch.tensor([[1, 2, 3], [0, 0, 0]]), edge_weight=torch.ones(3), num_nodes=4)
+        >>> batch = WeightedNeighborLoader(data, num_neighbors=[2])([0])
+        >>> batch.num_sampled_nodes, batch.edge_weight
+        ([1, 2], tensor([1.5000, 1.5000]))
     """
 
     def __init__(self, data: Data, num_neighbors: Sequence[int], **kwargs: Any) -> None:
         super().__init__(data, _Sampler(data, num_neighbors), **kwargs)
 
     def __call__(self, nodes: Tensor | Sequence[int]) -> Data:
+        """Sample one batch around the given seed nodes, which must be distinct.
+
+        Returns:
+            The sampled subgraph, with the seed nodes first.
+        """
         # The base class would send the ids through the host.
         seeds = torch.as_tensor(nodes)
         return self.filter_fn(self.node_sampler.sample(seeds, seeds))
 
     def filter_fn(self, out: SamplerOutput) -> Data:
+        """Turn the sampler's output into a batch. `NodeLoader` calls this.
+
+        Returns:
+            The sampled subgraph, with the rescaled weights as `edge_weight`.
+        """
         batch = super().filter_fn(out)
         batch.edge_weight = out.metadata[2]
         return batch
 
 
 class _Sampler(BaseSampler):
+    """The sampler behind `WeightedNeighborLoader`. It keeps the edges sorted by target."""
+
     def __init__(self, data: Data, num_neighbors: Sequence[int]) -> None:
         if any(count == 0 or count < -1 for count in num_neighbors):
             raise ValueError(f"num_neighbors must be positive or -1, got {num_neighbors}")
@@ -83,7 +106,10 @@ class _Sampler(BaseSampler):
         raise NotImplementedError("this sampler starts from nodes")
 
     def _draw(self, nodes: Tensor, fan_out: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Systematic sampling: evenly spaced points, from a random start, along each node's edge weights."""
+        """Sample incoming edges of each node, and return their targets, indices and rescaled weights.
+
+        This is systematic sampling: evenly spaced points, from a random start, along each node's edge weights.
+        """
         start, stop = self.offsets[nodes], self.offsets[nodes + 1]
         draws = stop - start if fan_out < 0 else (stop - start).clamp(max=fan_out)
         owner = torch.repeat_interleave(draws)

@@ -10,9 +10,10 @@ _SHARES = 8
 
 
 def positive_pmi(tokens: Tokens, num_words: int, window: int, most: int) -> sp.csr_matrix:
-    """Each word's `most` strongest partners by log(p(i, j) / (p(i) p(j))), with p a share of the windows.
+    """Return a words-by-words matrix with each word's `most` highest positive PMI values.
 
-    A pair must share more than `window` windows. One chance meeting gives fewer, and would rank first.
+    PMI is `log(p(i, j) / (p(i) p(j)))`, with `p` a share of the windows. A pair must share more than `window`
+    windows: a single chance co-occurrence gives fewer, and would otherwise rank first.
     """
     ids = np.where(tokens.ids < num_words, tokens.ids, -1)
     first, last = _own_windows(ids, tokens.offsets, num_words, window)
@@ -33,7 +34,7 @@ def positive_pmi(tokens: Tokens, num_words: int, window: int, most: int) -> sp.c
 
 @kernel
 def _own_windows(ids: np.ndarray, offsets: np.ndarray, num_words: int, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each token, the range of window starts in which it is the first of its word.
+    """Find, for each token, the range of window starts in which it is the first occurrence of its word.
 
     One word's ranges never overlap, so two words share as many windows as their ranges have in common.
     """

@@ -1,4 +1,4 @@
-"""Pairs of neighboring words, as pairs of integers."""
+"""Map pairs of adjacent words to integer ids."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ from hiergraph.text.vocabulary import Tokens
 
 
 class Bigrams:
-    """The pairs that a model knows. Each key holds two word ids."""
+    """A vocabulary of pairs of adjacent words. Each key packs two word ids into one integer."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys, self._table = keys, KeyTable(keys)
 
     @classmethod
     def fit(cls, tokens: Tokens, min_count: int, most: int) -> Bigrams:
+        """Learn the `most` most frequent pairs, out of those that occur at least `min_count` times."""
         return cls(commonest(_pairs(tokens.ids, tokens.offsets)[0], min_count, most))
 
     def encode(self, tokens: Tokens) -> Tokens:
-        """The ids of each text's pairs; -1 for an unknown one."""
+        """Return the ids of each text's pairs, with -1 for an unknown pair. Pairs with an unknown word are skipped."""
         keys, offsets = _pairs(tokens.ids, tokens.offsets)
         return Tokens(self._table.find(keys), offsets)
 

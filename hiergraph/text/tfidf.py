@@ -12,10 +12,21 @@ from hiergraph.text.vocabulary import Tokens
 
 
 class Tfidf:
-    """Weighs a term by (1 + log count) * idf, then scales each text to unit length.
+    """Turn token ids into TF-IDF features, like scikit-learn's `TfidfVectorizer` with `sublinear_tf=True`.
+
+    A term's weight is `(1 + log(count)) * idf`, and each text is then scaled to unit length.
 
     Args:
-        idf: The inverse document frequency of each term. Terms with a higher id are left out.
+        idf: The inverse document frequency of each term. Ids beyond its end are left out.
+
+    Examples:
+        >>> from hiergraph.text import Tfidf, Vocabulary
+        >>> vocabulary, tokens = Vocabulary.fit(["cats purr", "cats sleep"], min_count=1)
+        >>> features = Tfidf.fit(tokens, size=len(vocabulary)).transform(tokens)
+        >>> features.shape
+        (2, 3)
+        >>> [round(float(features[0, vocabulary.words.index(word)]), 2) for word in ("cats", "purr")]
+        [0.58, 0.81]
     """
 
     def __init__(self, idf: np.ndarray) -> None:
@@ -23,12 +34,24 @@ class Tfidf:
 
     @classmethod
     def fit(cls, tokens: Tokens, size: int) -> Tfidf:
-        """Learn the smoothed inverse document frequency of the ids below `size`."""
+        """Learn the inverse document frequencies, `log((1 + texts) / (1 + texts with the term)) + 1`.
+
+        Args:
+            tokens: The training texts, encoded by a `Vocabulary`.
+            size: The number of terms. Ids of this value or higher are left out.
+
+        Returns:
+            A new, fitted `Tfidf`.
+        """
         frequency = np.bincount(cls(np.ones(size, np.float32)).transform(tokens).indices, minlength=size)
         return cls((np.log((1 + len(tokens)) / (1 + frequency)) + 1).astype(np.float32))
 
     def transform(self, tokens: Tokens) -> sp.csr_matrix:
-        """A row for each text and a column for each term."""
+        """Compute the TF-IDF features of encoded texts.
+
+        Returns:
+            A sparse float32 matrix with a row for each text and a column for each term.
+        """
         return sp.csr_matrix(_weigh(tokens.ids, tokens.offsets, self.idf), (len(tokens), len(self.idf)))
 
 

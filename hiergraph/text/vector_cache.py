@@ -1,4 +1,4 @@
-"""Texts' vectors on disk, so that a frozen encoder reads each text once."""
+"""Cache text embeddings on disk, so that a frozen encoder reads each text once."""
 
 import hashlib
 import sqlite3
@@ -15,7 +15,10 @@ _PER_COMMIT = 1024
 
 
 def cached_vectors(encoder: str, texts: Sequence[str], encode: Callable[[list[str]], np.ndarray]) -> np.ndarray:
-    """One file for each encoder holds the vectors under the hashes of their texts."""
+    """Return an embedding for each text, calling `encode` only on those that the cache lacks.
+
+    Each encoder has one SQLite file, keyed by the hashes of the texts.
+    """
     path = cache_folder() / "encoded" / f"{encoder[:32]}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}

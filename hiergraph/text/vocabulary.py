@@ -1,4 +1,4 @@
-"""Words and their ids."""
+"""Map words to integer ids."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from hiergraph.text.tokens import Scan, hash_words, scan, text_chunks
 
 @dataclass
 class Tokens:
-    """The word ids of some texts, end to end.
+    """The word ids of several texts, concatenated into one array.
 
     Attributes:
         ids: Word ids; -1 for a word outside the vocabulary.
@@ -31,15 +31,24 @@ class Tokens:
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of tokens in each text."""
         return np.diff(self.offsets)
 
 
 class Vocabulary:
-    """The words that a model knows, commonest first.
+    """A mapping from words to ids, which encodes texts. A word's id is its index in `words`.
 
     Args:
         words: Tokens, as `tokenize` gives them.
         max_tokens: A text is cut after this many tokens.
+
+    Examples:
+        >>> from hiergraph.text import Vocabulary
+        >>> vocabulary, tokens = Vocabulary.fit(["Cats chase mice", "Mice fear cats", "Cats sleep"])
+        >>> vocabulary.words
+        ['cats', 'mice']
+        >>> vocabulary.encode(["mice like cats"]).ids.tolist()
+        [1, -1, 0]
     """
 
     def __init__(self, words: Sequence[str], max_tokens: int = 5000) -> None:
@@ -57,7 +66,18 @@ class Vocabulary:
         max_tokens: int = 5000,
         also: Sequence[str] = (),
     ) -> tuple[Vocabulary, Tokens]:
-        """The vocabulary of the texts, and the texts encoded with it. The words in `also` are kept however rare."""
+        """Learn a vocabulary from texts, with the most frequent words first, and encode the texts with it.
+
+        Args:
+            texts: The training texts.
+            min_count: How often a word must occur, over all texts, to be kept.
+            max_words: The most words to keep, not counting those that `also` adds.
+            max_tokens: A text is cut after this many tokens.
+            also: Words to keep however rare they are. Those not kept anyway come last.
+
+        Returns:
+            The vocabulary and the encoded texts.
+        """
         scans = threaded(lambda chunk: scan(chunk, max_tokens), text_chunks(texts))
         keys = commonest(np.concatenate([part.hashes for part in scans]), min_count, max_words)
         added = sorted(
@@ -71,7 +91,11 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, texts: Sequence[str]) -> Tokens:
-        """The word ids of the texts."""
+        """Tokenize texts and look up the id of each word.
+
+        Returns:
+            The word ids of all the texts, with -1 for a word outside the vocabulary.
+        """
         return _join(threaded(self._encode, text_chunks(texts)))
 
     def _encode(self, texts: Sequence[str]) -> Tokens:
