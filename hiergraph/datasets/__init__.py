@@ -1,4 +1,4 @@
-"""The papers' benchmarks and the built-in corpus."""
+"""Load the papers' benchmarks, the built-in corpus or a dataset of your own."""
 
 from collections.abc import Callable
 from functools import partial
@@ -33,12 +33,15 @@ NAMES = tuple(_READERS)
 
 
 def load(name: str, *, cache: Source | None = None) -> Dataset:
-    """A dataset by name. Files that its folder in the cache lacks are downloaded.
+    """Load a dataset by name, downloading the files that the cache lacks.
 
     Args:
         name: One of `NAMES`.
         cache: The folder that holds a folder for each dataset. The default is `$HIERGRAPH_CACHE`, or else
             `hiergraph` in the user's cache folder.
+
+    Returns:
+        The taxonomy and the three splits.
     """
     key = next((each for each in NAMES if heading(each) == heading(name)), None)
     if key is None:

@@ -20,6 +20,7 @@ FILES = [
 
 
 def read_aapd(folder: Path) -> Dataset:
+    """Read AAPD from the folder, downloading the files that it lacks."""
     labels, *splits = (remote.fetch(folder) for remote in FILES)
     taxonomy = Taxonomy.read(labels)
     return Dataset(taxonomy, *(Corpus.read(split, taxonomy) for split in splits))

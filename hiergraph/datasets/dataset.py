@@ -1,4 +1,4 @@
-"""A taxonomy with its splits."""
+"""The `Dataset` class, and helpers that the dataset readers share."""
 
 from __future__ import annotations
 
@@ -28,7 +28,12 @@ class Dataset:
     test: Corpus
 
     def graphs(self) -> dict[str, HeteroData]:
-        """The `taxonomy`, `core` and `documents` graphs of the training split. Word nodes have a `name`."""
+        """Build PyG graphs from the taxonomy and the training split.
+
+        Returns:
+            The graphs `taxonomy`, `core` and `documents`, from `Taxonomy.to_heterodata`, `core_graph` and
+                `document_graph`. Word nodes have a `name`.
+        """
         from hiergraph.graphs import core_graph, document_graph
         from hiergraph.text import Tfidf, Vocabulary
 
@@ -40,7 +45,7 @@ class Dataset:
 
 
 def json_rows(path: Path, *keys: str) -> Iterator[dict[str, Any]]:
-    """The objects of a file, each of which must have the keys."""
+    """Yield the objects of a JSON or JSON Lines file. Any that lack one of the keys raise an error at the end."""
     problems = Problems(path)
     for row in read_objects(path, problems):
         if missing := [key for key in keys if key not in row.header]:
@@ -51,7 +56,7 @@ def json_rows(path: Path, *keys: str) -> Iterator[dict[str, Any]]:
 
 
 def seeded_split(corpus: Corpus, validation: float, test: float) -> Dataset:
-    """The same shuffled split on every machine: numpy keeps `RandomState`'s stream fixed."""
+    """Shuffle and split a corpus, the same way on every machine: numpy keeps `RandomState`'s stream fixed."""
     order = np.random.RandomState(0).permutation(len(corpus))
     ends = [round(len(order) * (1 - validation - test)), round(len(order) * (1 - test))]
     return Dataset(corpus.taxonomy, *(corpus.subset(rows) for rows in np.split(order, ends)))

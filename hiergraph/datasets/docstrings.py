@@ -19,7 +19,7 @@ _GIVEAWAY = re.compile(r"^\s*(>>>|Examples?:?$|See Also|References|\.\. code-blo
 
 
 def read_docstrings(packages: Sequence[str] = _PACKAGES) -> Dataset:
-    """A subpackage with few docstrings is no label; they go to its parent."""
+    """Build a dataset from the packages' docstrings. A subpackage with few is merged into its parent."""
     paths = {text: path for package in packages for path, text in _docstrings(package)}
     counts = Counter(path[:depth] for path in paths.values() for depth in range(1, len(path) + 1))
     kept = {path for path, count in counts.items() if count >= _FEWEST_DOCUMENTS or len(path) == 1}

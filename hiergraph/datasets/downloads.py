@@ -1,4 +1,4 @@
-"""Fetching a dataset's files into its folder."""
+"""Download, verify and unpack the files of a dataset."""
 
 import hashlib
 import tarfile
@@ -19,14 +19,17 @@ class DownloadError(InputError):
 
 @dataclass(frozen=True)
 class Remote:
-    """A file and its checksum where one is known: `sha256:...`, or `git:...` for the id of a git blob."""
+    """A file to download, with its checksum if known: `sha256:...`, or `git:...` for the id of a git blob."""
 
     name: str
     url: str
     checksum: str | None = None
 
     def fetch(self, folder: Path) -> Path:
-        """A download must match the checksum. A file that is there already is the user's choice."""
+        """Return the file's path in the folder, downloading it if it is missing.
+
+        A download must match the checksum. An existing file that does not match only causes a warning.
+        """
         path = folder / self.name
         if path.exists():
             if not self._matches(path):
@@ -56,12 +59,12 @@ class Remote:
 
 
 def drive(name: str, id: str) -> Remote:
-    """A file on Google Drive, past the page that asks before a large download."""
+    """Describe a file on Google Drive, by a URL that skips the confirmation page for large downloads."""
     return Remote(name, f"https://drive.usercontent.google.com/download?id={id}&export=download&confirm=t")
 
 
 def find(folder: Path, *patterns: str) -> Path | None:
-    """The shallowest file under the folder whose path ends in one of the patterns, in any case."""
+    """Find the shallowest file under the folder whose path ends in one of the patterns, ignoring case."""
     found = (
         path
         for path in folder.rglob("*")
@@ -72,7 +75,7 @@ def find(folder: Path, *patterns: str) -> Path | None:
 
 
 def member(folder: Path, archive: Remote, *patterns: str) -> Path:
-    """A file that is in the folder already, or in an archive there, or else in the archive that is fetched."""
+    """Find a file of a dataset in the folder. If it is missing, unpack the archive, downloading that if needed."""
     if not find(folder, *patterns) and not (folder / "unpacked").exists():
         placed = None if (folder / archive.name).exists() else find(folder, "*.zip", "*.tar.gz", "*.tgz")
         unpack(placed or archive.fetch(folder), folder / "unpacked")
@@ -82,7 +85,7 @@ def member(folder: Path, archive: Remote, *patterns: str) -> Path:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """All of a zip or tar file, or nothing."""
+    """Extract a zip or tar file into the folder, leaving nothing behind if that fails."""
 
     def check(names: list[str]) -> None:
         for path in map(PureWindowsPath, names):  # which splits at both kinds of slash

@@ -14,6 +14,7 @@ _TEXT = ("title", "header", "recitals", "main_body")
 
 
 def read_eurlex57k(folder: Path) -> Dataset:
+    """Read EURLEX57K from the folder, downloading the files that it lacks."""
     files = [member(folder, ARCHIVE, f"{split}.jsonl") for split in ("train", "dev", "test")]
     try:
         taxonomy = Taxonomy.read(EUROVOC.fetch(folder))

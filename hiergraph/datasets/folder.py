@@ -10,7 +10,25 @@ from hiergraph.taxonomy import Taxonomy
 
 
 def read_folder(folder: Source) -> Dataset:
-    """Read a folder with the files `taxonomy`, `train`, `val` and `test`, each with any ending."""
+    """Read a dataset of your own from a folder.
+
+    Args:
+        folder: Holds one file each named `taxonomy`, `train`, `val` and `test`, with the extension of any
+            format that `Taxonomy.read` or `Corpus.read` takes.
+
+    Returns:
+        The taxonomy and the three splits.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from hiergraph.datasets import read_folder
+        >>> Path("pets").mkdir()
+        >>> _ = Path("pets/taxonomy.txt").write_text("Animals > Cats")
+        >>> for split in ("train", "val", "test"):
+        ...     _ = Path(f"pets/{split}.jsonl").write_text('{"text": "It purrs.", "labels": ["Cats"]}')
+        >>> len(read_folder("pets").train)
+        1
+    """
 
     def file(stem: str) -> Path:
         found = sorted(path for path in Path(folder).glob("*.*") if path.name.lower().startswith(f"{stem}."))

@@ -19,6 +19,7 @@ ARCHIVES = {
 
 
 def read_hector(folder: Path, name: str) -> Dataset:
+    """Read one of `ARCHIVES` from the folder, downloading it if needed."""
     names = ("ontology.json", "taxonomy.txt", "train.json", "dev.json", "test.json")
     ontology, edges, *splits = (member(folder, ARCHIVES[name], each) for each in names)
     rows = json_rows(ontology, "label", "title")

@@ -17,7 +17,7 @@ TEXTS = Remote("titleabs.tsv.gz", "https://snap.stanford.edu/ogb/data/misc/ogbn_
 
 
 def read_ogbn_arxiv(folder: Path) -> Dataset:
-    """The splits are ogb's, by year. The citations are not used."""
+    """Read ogbn-arxiv with ogb's splits by year, downloading it if needed. The citations are not used."""
     if not find(folder, "raw/node-label.csv.gz"):
         _download(folder)
 
@@ -38,7 +38,7 @@ def read_ogbn_arxiv(folder: Path) -> Dataset:
 
 
 def _download(folder: Path) -> None:
-    """ogb only downloads. Its own cache is a pickle, which torch 2.6 and later refuse."""
+    """Download the raw files with ogb. Its own cache is not read: that is a pickle, which torch 2.6+ refuses."""
     try:
         from ogb.nodeproppred import NodePropPredDataset
     except ImportError:

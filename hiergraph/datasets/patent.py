@@ -19,7 +19,7 @@ _LEVELS = ("section", "subsection", "group", "subgroup")
 
 
 def read_patent(folder: Path) -> Dataset:
-    """A label's id is its level's name and its number, as in `group-136`."""
+    """Read Patent, downloading it if needed. A label's id is its level's name and number, as in `group-136`."""
     files = (member(folder, ARCHIVE, f"{split}*.json") for split in ("train", "val", "test"))
     splits = [[_compact(row) for row in json_rows(file, "title", "abstract", *_LEVELS)] for file in files]
     rows = [row for split in splits for row in split]
@@ -38,7 +38,11 @@ def read_patent(folder: Path) -> Dataset:
 
 
 def infer_parents(uppers: Sequence[Sequence[int]], lowers: Sequence[Sequence[int]]) -> dict[int, int]:
-    """Of all assignments in which parents rise with their children's numbers, the one that co-occurs best."""
+    """Infer each label's parent from co-occurrence, given each document's labels at two adjacent levels.
+
+    Of all assignments in which a higher child number never has a lower parent number, it picks the one in which
+    children and parents co-occur most.
+    """
     (parents, above), (children, below) = _marks(uppers), _marks(lowers)
     together = (below.T @ above).toarray()
     # A parent is on every document of its child. Of several such labels, the rarest is the likeliest.

@@ -21,7 +21,7 @@ _NAME_COLUMNS = {"y1", "y2", "domain", "area"}
 
 
 def read_wos(folder: Path, size: int) -> Dataset:
-    """A domain's id is its number, and an area's is `domain.area`."""
+    """Read a WOS set, downloading it if needed. A domain's id is its number, and an area's is `domain.area`."""
     files = [member(folder, ARCHIVE, f"wos{size}/{name}.txt") for name in ("x", "yl1", "yl2")]
     texts, domains, areas = ([line.strip() for line in read_lines(file)] for file in files)
     if not len(texts) == len(domains) == len(areas):
@@ -36,7 +36,7 @@ def read_wos(folder: Path, size: int) -> Dataset:
 
 
 def read_names(sheet: Path) -> dict[str, str]:
-    """A few numbers have two names; each gets its commonest."""
+    """Read the name of each label id from the metadata sheet. An id with two names gets the more frequent."""
     problems, counts = Problems(sheet), Counter[tuple[str, str]]()
     for row in read_table(
         sheet, lambda found: _NAME_COLUMNS.issubset(found), "expected Y1, Y2, Domain, area", problems

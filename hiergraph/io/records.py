@@ -13,7 +13,15 @@ MAX_LEVELS = 100
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """One label of a taxonomy. `aliases` are other names and former ids that stand for it."""
+    """One label of a taxonomy.
+
+    Attributes:
+        id: The unique identifier.
+        name: The name to show. A `Taxonomy` uses the id where this is empty.
+        parents: The ids of its parents; empty at the top level.
+        aliases: Other names and former ids that stand for it.
+        where: Its place in the source file, for error messages.
+    """
 
     id: str
     name: str = ""
@@ -31,7 +39,7 @@ class Row(NamedTuple):
 
 
 class Cell(str):
-    """A text that may hold several labels, unlike an item of a list."""
+    """The text of a table cell, which may list several labels. A plain `str` is always one label."""
 
 
 @dataclass(slots=True)
@@ -47,7 +55,7 @@ class Document:
 
 
 class Answer(TypedDict):
-    """The chosen label ids for one text, and the scores of those and of the runners-up, best first."""
+    """The result for one text: the predicted label ids, and their and the runners-up's scores, best first."""
 
     id: NotRequired[str | int]
     labels: list[str]
@@ -55,6 +63,7 @@ class Answer(TypedDict):
 
 
 def check_text(text: object) -> None:
+    """Raise `InputError` unless the value is a string within the size limit."""
     if not isinstance(text, str):
         raise InputError(f"expected a text, got {type(text).__name__}")
     if len(text) > MAX_DOCUMENT_BYTES // 4 and len(text.encode(errors="replace")) > MAX_DOCUMENT_BYTES:
@@ -62,7 +71,7 @@ def check_text(text: object) -> None:
 
 
 def check_limit(value: object) -> int | None:
-    """A `complete_to_level` as a number, or None for a document whose labels are complete."""
+    """Parse a `complete_to_level` value. An empty one gives None, which means that the labels are complete."""
     spelled = str(value).strip().removesuffix(".0")
     if spelled in ("None", "nan", "<NA>", ""):
         return None

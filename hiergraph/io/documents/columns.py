@@ -1,4 +1,4 @@
-"""Finding a document's id, text and labels among a file's columns."""
+"""Find the columns that hold a document's id, text and labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _LABELS = (
 
 
 class Places(NamedTuple):
+    """The column indices of a document's fields in one header."""
+
     id: int | None
     text: list[int]
     labels: list[int]
@@ -30,25 +32,27 @@ class Places(NamedTuple):
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that the user named. The others go by their usual names."""
+    """The column names that the user gave. The other columns are found by their usual names."""
 
     id: str | None = None
     text: Sequence[str] = ()
     labels: Sequence[str] = ()
 
     def score(self, headings: list[str]) -> int:
-        """How like a header a row is: it needs a text."""
+        """Rate a row as a header by counting its known column names. Without a text column it gets 0."""
         texts = set(map(heading, self.text)) or {"text", *_TEXT_PARTS}
         known = {*texts, *_IDS, *_LABELS, *map(heading, [self.id or "id", *self.labels])}
         return 0 if texts.isdisjoint(headings) else len(known.intersection(headings))
 
     @property
     def wanted(self) -> str:
+        """The error message for a file without a text column."""
         if self.text:
             return f"no column {self.text[0]!r}"
         return "no column of text, such as text, title or abstract; name one with --text-column"
 
     def find(self, header: tuple[str, ...]) -> Places:
+        """Locate a document's fields in a header. Raise `InputError` if it has no text column."""
         headings = list(map(heading, header))
         id = _named(header, self.id)[0] if self.id else find_column(headings, _IDS)
         text = [place for name in self.text for place in _named(header, name)]
@@ -64,7 +68,10 @@ class Columns:
         return Places(id, text, labels, find_column(headings, ["rejected"]), find_column(headings, ["completetolevel"]))
 
     def check_labels(self, header: Sequence[str]) -> None:
-        """`header` has every column that the file's rows had: JSON may leave out an empty one."""
+        """Raise `InputError` if the file has no label column, or lacks one that the user named.
+
+        `header` must hold the columns of all rows together, because a JSON row may leave out an empty one.
+        """
         for name in self.labels:
             _named(header, name)
         if not self.find(tuple(header)).labels:

@@ -1,4 +1,4 @@
-"""Documents from a file of any format."""
+"""Read documents from a file, a folder or a pandas frame."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -19,6 +19,7 @@ from hiergraph.io.tables.table import WORKBOOKS, read_table
 
 
 def source_name(source: Any) -> str:
+    """Return the name by which error messages refer to a source of documents."""
     if isinstance(source, str | PathLike):
         return "standard input" if str(source) == "-" else str(source)
     if not hasattr(source, "itertuples"):
@@ -27,9 +28,9 @@ def source_name(source: Any) -> str:
 
 
 def read_documents(source: Any, columns: Columns, problems: Problems, labelled: bool | None) -> Iterator[Document]:
-    """Yield the good rows; the bad ones go to `problems`.
+    """Yield a document for each valid row. Invalid rows are collected in `problems` and raised at the end.
 
-    `labelled` is True where the file must have labels, and False where they are not to be looked at.
+    `labelled` is True if the file must have labels, False to ignore them, and None to read any that it has.
     """
     find, count = lru_cache(100)(columns.find), 0
     header: dict[str, None] = {}

@@ -1,4 +1,4 @@
-"""A folder with one text file for each document."""
+"""Read a folder with one text file for each document."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,10 @@ _TEXTS, _LABEL_LISTS = (".txt", ".text", ".md"), (".key", ".tsv")
 
 
 def read_text_folder(folder: Path, problems: Problems) -> Iterator[Row]:
-    """The labels of `x.txt` stand one a line in `x.key` or `x.tsv`. Without those, its subfolders spell one path."""
+    """Yield a row for each text file under the folder.
+
+    The labels of `x.txt` are in `x.key` or `x.tsv`, one a line. Without those, its subfolders form one label path.
+    """
     files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
     files = [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
     lists = {_base(path): path for path in files if ending(path) in _LABEL_LISTS}
@@ -36,7 +39,7 @@ def _base(path: Path) -> Path:
 
 
 def _text(path: Path) -> str:
-    """Stops just past the limit, which the caller then reports."""
+    """Read a text file, stopping just past the size limit so that the caller can report it."""
     lines, size = [], 0
     for line in read_lines(path):
         lines.append(line)

@@ -1,1 +1,1 @@
-"""Rows and cells: delimited text, Excel, JSON Lines, Parquet and pandas frames."""
+"""Read and write tables: delimited text, Excel and JSON Lines. Parquet files and pandas frames are only read."""

@@ -1,4 +1,4 @@
-"""How people spell headings, values and lists."""
+"""Normalize the headings, values and lists in table cells."""
 
 import ast
 import re
@@ -10,29 +10,29 @@ LIST_SEPARATOR = re.compile(r"([;|\n\t]+)")
 
 
 def heading(name: object) -> str:
-    """A column's name without its case, spaces and punctuation."""
+    """Normalize a column's name by dropping its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(name).casefold())
 
 
 def plain(name: str) -> str:
-    """A label's name without its case and spacing."""
+    """Normalize a label's name for matching: its Unicode form, case and runs of whitespace."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def as_text(value: Any) -> str:
-    """Spreadsheets and frames hold whole numbers as fractions."""
+    """Convert a cell's value to text. None and NaN become empty, and 7.0 becomes 7, as spreadsheets show it."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None or value != value else str(value)
 
 
 def find_column(headings: list[str], names: Iterable[str]) -> int | None:
-    """The place of the first of `names` that the headings have."""
+    """Return the index of the first of `names` that is among the headings, or None."""
     return next((headings.index(name) for name in names if name in headings), None)
 
 
 def listed(cell: str) -> list[str] | None:
-    """The items of a cell that holds a list as JSON, Python or numpy print one."""
+    """Parse a cell that holds a list as JSON, Python or numpy print one. Return None for any other cell."""
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
     items = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""", cell[1:-1])
@@ -43,6 +43,6 @@ def listed(cell: str) -> list[str] | None:
 
 
 def split_cell(cell: str) -> list[str]:
-    """The items of a cell, where no taxonomy can say whether a separator is part of a name."""
+    """Split a cell into its items. Unlike `Lookup.split`, it cannot tell that a separator is part of a name."""
     items = listed(cell.strip())
     return [item.strip() for item in (LIST_SEPARATOR.split(cell)[::2] if items is None else items) if item.strip()]

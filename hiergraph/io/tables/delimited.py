@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""Read and write CSV and TSV."""
 
 import csv
 import re
@@ -20,7 +20,10 @@ _FENCE = re.compile(r"```\w*\s*")
 
 
 def read_delimited(lines: Iterable[str], source: object, header_score: Callable[[list[str]], int], usual: str) -> Grid:
-    """Each record with its first line's number. The separator is the one that gives the best header, or `usual`."""
+    """Parse delimited text into records, each with the number of its first line.
+
+    The separator is the one that gives the best header, or else `usual`.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES + 1))
     lines = iter(lines)
     top = list(islice(lines, TITLE_ROWS))
@@ -33,6 +36,7 @@ def read_delimited(lines: Iterable[str], source: object, header_score: Callable[
 
 
 def write_delimited(rows: Iterable[Sequence[Any]], file: IO[str], separator: str) -> None:
+    """Write rows as delimited text, escaping cells that a spreadsheet would run as formulas."""
     guarded = ([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows)
     # Quoted, so that a spreadsheet that splits at semicolons finds no formula inside a cell.
     quoting = csv.QUOTE_NONNUMERIC if separator == "," else csv.QUOTE_MINIMAL

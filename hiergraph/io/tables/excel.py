@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""Read and write Excel workbooks."""
 
 import re
 import warnings
@@ -25,7 +25,7 @@ _DAMAGE = (BadZipFile, LookupError, ValueError, SyntaxError, OSError)
 
 
 def read_sheets(path: Source) -> Iterator[tuple[str, Grid]]:
-    """Each sheet's title and its cells as they are shown."""
+    """Yield each sheet's title and its rows, with the cells as text."""
     with opened(path) as file:
         content = file.read()
 
@@ -47,6 +47,7 @@ def read_sheets(path: Source) -> Iterator[tuple[str, Grid]]:
 
 
 def write_sheet(rows: Iterable[Sequence[Any]], path: Path) -> None:
+    """Write rows as a workbook with one sheet, in which every string stays text."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("hiergraph")
     sheet.freeze_panes = "A2"
@@ -79,7 +80,7 @@ def _grid(sheet: Any, results: Callable[[], list[tuple[Any, ...]]], path: Source
 
 
 def _shown(value: Any, number_format: str | None) -> str:
-    """A number keeps the zeros that its format shows, as in 007 and 11.50."""
+    """Convert a cell to text. A number keeps the zeros that its format shows, as in 007 and 11.50."""
     if isinstance(value, int | float) and (zeros := re.fullmatch(r"0+(?:\.(0+))?", number_format or "")):
         shown = f"{value:0{len(zeros[0])}.{len(zeros[1] or '')}f}"
         return shown if float(shown) == value else as_text(value)

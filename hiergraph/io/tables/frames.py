@@ -1,4 +1,4 @@
-"""Parquet files and pandas frames."""
+"""Read rows from Parquet files and pandas frames."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from hiergraph.io.records import Row
 
 
 def read_parquet(path: Source) -> Iterator[Row]:
+    """Yield the rows of a Parquet file."""
     import pyarrow
     import pyarrow.parquet
 
@@ -25,7 +26,7 @@ def read_parquet(path: Source) -> Iterator[Row]:
 
 
 def read_frame(frame: Any) -> Iterator[Row]:
-    """A named index counts as a column."""
+    """Yield the rows of a pandas frame. A named index counts as a column."""
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     header = tuple(map(str, frame.columns))

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines."""
+"""Read JSON and JSON Lines, and write JSON Lines."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,6 +15,7 @@ _WRAPPERS = ("data", "documents", "items", "records", "results", "rows")
 
 
 def parse_json(text: str, source: Source, first_line: int = 1) -> Any:
+    """Parse JSON, keeping floats as strings. Invalid JSON raises an `InputError` that names the line."""
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
@@ -22,7 +23,7 @@ def parse_json(text: str, source: Source, first_line: int = 1) -> Any:
 
 
 def read_objects(path: Source, problems: Problems, lines: Iterable[str] | None = None) -> Iterator[Row]:
-    """The objects of a file that has one on each line, or a list of them, or such a list under a key like `data`."""
+    """Yield a file's JSON objects as rows: one on each line, a list, or a list under a key like `data`."""
     numbered = enumerate(read_lines(path) if lines is None else lines, 1)
     first = next((pair for pair in numbered if pair[1].strip()), None)
     if first is None:

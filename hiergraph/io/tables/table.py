@@ -1,4 +1,4 @@
-"""Tables of any format, whose header may stand under a title."""
+"""Read and write CSV, TSV and Excel tables. In reading, title rows above the header are skipped."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -24,7 +24,10 @@ class NoHeaderError(InputError):
 def read_table(
     path: Source, score: HeaderScore, wanted: str, problems: Problems, lines: Iterable[str] | None = None
 ) -> Iterator[Row]:
-    """The rows under the header, as texts, without the empty ones. `wanted` describes the header for the user."""
+    """Find a table's header, and return the non-empty rows under it, with the cells as text.
+
+    `score` rates each candidate for the header. `wanted` describes the expected header in error messages.
+    """
 
     def rate(cells: list[str]) -> int:
         return score([heading(cell[:200]) for cell in cells])
@@ -63,7 +66,7 @@ def show_header(cells: Sequence[str]) -> str:
 
 
 def write_table(rows: Iterable[Sequence[Any]], path: Path) -> None:
-    """The first row is the header. Every text stays text in a spreadsheet."""
+    """Write rows, the header first, as CSV, TSV or Excel. Every string stays text in a spreadsheet."""
     if ending(path) == ".xlsx":
         from hiergraph.io.tables.excel import write_sheet
 

@@ -1,1 +1,1 @@
-"""Taxonomy files, one module for each format. `formats` picks among them."""
+"""Read and write taxonomy files, with one module for each format. `formats` picks among them."""

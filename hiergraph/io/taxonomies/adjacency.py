@@ -1,4 +1,4 @@
-"""The research `.taxonomy` form: each line is a parent, then its children."""
+"""Read the `.taxonomy` files of research datasets, in which each line is a parent and then its children."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,7 +6,10 @@ from hiergraph.io.records import Label
 
 
 def read_adjacency(lines: Iterable[str]) -> Iterator[Label]:
-    """Tabs separate the labels, or spaces in a file with no tab. `Root` heads the top level and is no label."""
+    """Yield the labels of an adjacency list.
+
+    Tabs separate the labels, or spaces in a file with no tab. `Root` heads the top level and is no label.
+    """
     lines = list(lines)
     separator = "\t" if any("\t" in line.strip() for line in lines) else None
     for number, line in enumerate(lines, 1):

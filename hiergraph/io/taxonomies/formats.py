@@ -1,4 +1,4 @@
-"""Labels from and to a taxonomy file of any format."""
+"""Pick the reader or writer for a taxonomy file."""
 
 import re
 from collections.abc import Iterable
@@ -18,6 +18,7 @@ _SKOS = (".ttl", ".nt", ".rdf", ".xml", ".owl")
 
 
 def read_labels(path: Source, language: str | None) -> Iterable[Label]:
+    """Read the labels of a taxonomy file, telling the format from its extension and content."""
     check_readable(path)
     kind, problems = ending(path), Problems(str(path))
     if kind in _SKOS:
@@ -55,6 +56,7 @@ def read_labels(path: Source, language: str | None) -> Iterable[Label]:
 
 
 def write_labels(labels: Iterable[Label], path: Source, language: str | None) -> None:
+    """Write labels as a table or as SKOS, according to the file's extension."""
     if ending(path) not in (*WRITTEN_TABLES, *_SKOS):
         raise InputError(f"{path}: a taxonomy is written as .csv, .tsv, .xlsx, .ttl or .rdf")
     with replacing(path) as fresh:

@@ -1,4 +1,4 @@
-"""A table that maps old labels to new ones."""
+"""Read a file that maps old labels to new ones."""
 
 from hiergraph.errors import Problems
 from hiergraph.io.files import Source, ending, read_lines
@@ -12,7 +12,10 @@ _WANTED = "expected two columns, old and new"
 
 
 def read_label_map(path: Source) -> dict[str, str]:
-    """A table with the columns old and new, two columns without a header, or one JSON object."""
+    """Read a mapping from old labels to new ones.
+
+    The file is a table with the columns old and new, two columns without a header, or one JSON object.
+    """
     problems, mapping = Problems(str(path)), dict[str, str]()
     for where, old, new in _pairs(path, problems):
         if not (old and new):

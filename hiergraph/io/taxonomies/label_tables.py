@@ -1,4 +1,4 @@
-"""Taxonomies as tables: with id and parent columns, one column a level, or a column of paths."""
+"""Convert between labels and tables: with id and parent columns, one column a level, or a column of paths."""
 
 import json
 import re
@@ -24,13 +24,14 @@ _NO_PARENT = {"", "0", "-1", "-", "root", "none", "null", "nan", "na", "n/a"}
 
 
 def header_score(headings: list[str]) -> int:
+    """Rate a row as the header of a taxonomy table, with 0 for a row that cannot be one."""
     known = {*IDS, *_CHILDREN, *NAMES}.intersection(headings)
     shape = len(_level_columns(headings)) + len({*_PATHS, *(PARENTS if known else ())}.intersection(headings))
     return shape and shape + len(known)
 
 
 def labels_of_table(rows: Iterable[Row], problems: Problems) -> Iterable[Label]:
-    """Where a table has both a parent column and level columns, the parent column wins."""
+    """Turn a table's rows into labels. A parent column takes precedence over level columns."""
     # Leaves room for a row for each of a label's parents.
     rows = list(islice(rows, 4 * MAX_LABELS + 1))
     if len(rows) > 4 * MAX_LABELS:
@@ -54,7 +55,10 @@ def labels_of_table(rows: Iterable[Row], problems: Problems) -> Iterable[Label]:
 
 
 def link_parents(labels: list[Label], only_edges: bool = False) -> Iterator[Label]:
-    """Turn parents as people write them into ids. In a list of edges, a top label stands only as a parent."""
+    """Resolve parents that are written as names or lists into ids.
+
+    With `only_edges`, a parent that has no row of its own becomes a top-level label.
+    """
     ids = {label.id for label in labels}
     spelled: dict[str, set[str]] = {}
     if any(parent and parent not in ids for label in labels for parent in label.parents):
@@ -80,7 +84,7 @@ def link_parents(labels: list[Label], only_edges: bool = False) -> Iterator[Labe
 
 
 def table_of_labels(labels: Iterable[Label]) -> Iterator[list[str]]:
-    """A header, and a row for each parent of each label."""
+    """Yield a header, and then a row for each parent of each label. A top-level label gets one row."""
     yield ["id", "parent", "name", "aliases"]
     for label in labels:
         aliases = " | ".join(label.aliases)
@@ -97,7 +101,7 @@ def _level_columns(headings: list[str]) -> list[int]:
 
 
 def _level_paths(rows: list[Row], levels: list[int], ids: list[str], problems: Problems) -> Iterator[LabelPath]:
-    """Blank cells on the left repeat the row above, as in an outline or under merged cells."""
+    """Yield each row's path. Blank cells on the left repeat the row above, as under merged cells."""
     above: list[str] = []
     for row, id in zip(rows, ids, strict=True):
         names = [as_text(row.values[place]).strip() for place in levels]

@@ -1,4 +1,4 @@
-"""MeSH tree files: `Heading;A01.111` on each line."""
+"""Read MeSH tree files, which have `Heading;A01.111` on each line."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ LINE = re.compile(r"(.+);\s*([A-Z]\d\d(?:\.\d+)*)")
 
 
 def read_mesh(lines: Iterable[str], problems: Problems) -> list[Label]:
-    """A label is a heading, and its tree numbers are its aliases."""
+    """Read a label for each MeSH heading, with its tree numbers as aliases."""
     import networkx as nx
 
     rows: dict[str, tuple[str, str]] = {}

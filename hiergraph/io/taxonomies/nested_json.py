@@ -1,4 +1,4 @@
-"""Taxonomies as JSON: nested, or as records with parents."""
+"""Read taxonomies from JSON, either nested or as records with parents."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,7 +12,10 @@ _CHILDREN = ("children", "narrower", "subcategories", "categories", "labels", "n
 
 
 def labels_of_json(value: Any) -> Iterable[Label]:
-    """A node is a name, a record such as `{"name", "children"}`, or an object that maps names to what is under them."""
+    """Turn parsed JSON into labels.
+
+    A node is a name, a record such as `{"name", "children"}`, or an object that maps names to what is under them.
+    """
     if isinstance(value, dict) and all(_is_names(each) for each in value.values()):
         below = {name for names in value.values() for name in names}
         if not below.isdisjoint(value):  # each key lists its children, and names are ids
@@ -23,7 +26,7 @@ def labels_of_json(value: Any) -> Iterable[Label]:
 
 
 def _walk(node: Any, parent: str | None, path: tuple[str, ...], key: str = "") -> Iterator[Label]:
-    """`key` is the name or id under which an enclosing object holds this node."""
+    """Yield the labels at and under a node. `key` is the name or id under which an enclosing object holds it."""
     if len(path) > MAX_LEVELS:
         raise InputError(f"{path[0]!r} is nested too deeply; the limit is {MAX_LEVELS} levels")
     fields = {heading(name): each for name, each in node.items()} if isinstance(node, dict) else {}
@@ -65,5 +68,5 @@ def _is_names(value: Any) -> bool:
 
 
 def _is_wrapper(fields: dict[str, Any]) -> bool:
-    """Such as `{"version": 2, "categories": [...]}`, unlike an object in which one label is called Categories."""
+    """Tell whether an object only wraps the labels, as `{"version": 2, "categories": [...]}` does."""
     return sum(isinstance(each, list | dict) for each in fields.values()) == 1

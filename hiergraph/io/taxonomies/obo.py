@@ -1,4 +1,4 @@
-"""OBO ontologies."""
+"""Read OBO ontologies."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 def read_obo(path: Source) -> Iterator[Label]:
-    """Parents are `is_a`. Synonyms, `alt_id`s and the term's OBO Foundry URI are aliases."""
+    """Read a label for each term of an OBO file that is not obsolete.
+
+    Parents are `is_a`. Synonyms, `alt_id`s and the term's OBO Foundry URI are aliases.
+    """
     # obonet finds stanzas only between empty lines, and warns where a file names no ontology.
     text = "".join("\n" + line if line.startswith("[") else line for line in read_lines(path) if line.strip())
     try:

@@ -1,4 +1,4 @@
-"""Taxonomies as paths: `A > B > C`."""
+"""Read taxonomies that are written as paths, such as `A > B > C`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,14 @@ _WITH_ID = re.compile(r"([^\s>]+)(?:\s+[-:]\s+|\s*\t\s*)(.+)|(\d+)[,;]\s*(.+)")
 
 
 class LabelPath(NamedTuple):
-    """The names from the top down, the path as written down to each of them, and the last one's id if it has one."""
+    """A path from the top of a taxonomy to a label.
+
+    Attributes:
+        names: The names from the top down.
+        written: For each name, the path up to it as the file spells it.
+        id: The id of the last label, or empty.
+        where: The path's place in the file, for error messages.
+    """
 
     names: list[str]
     written: list[str]
@@ -31,7 +38,7 @@ class LabelPath(NamedTuple):
 
 
 def labels_of_paths(paths: Iterable[LabelPath], problems: Problems) -> Iterator[Label]:
-    """Each path's label and those above it. A label without an id takes its path as first written."""
+    """Yield every label on the paths once. A label without an id takes its path, as first written."""
     keyed = [(tuple(map(plain, path.names)), path) for path in paths]
     ids: dict[tuple[str, ...], str] = {}
     for key, path in keyed:
@@ -50,7 +57,7 @@ def labels_of_paths(paths: Iterable[LabelPath], problems: Problems) -> Iterator[
 
 
 def read_paths(lines: Iterable[str], problems: Problems) -> Iterator[Label]:
-    """One path a line, each with or without a leading id. `#` starts a comment."""
+    """Read labels from one path a line, with or without leading ids. Lines that start with `#` are skipped."""
     rows = [(f"line {n}", line.rstrip()) for n, line in enumerate(lines, 1) if line.strip() and line[0] != "#"]
     if not any(">" in line for _, line in rows) and len({len(line) - len(line.lstrip()) for _, line in rows}) > 1:
         problems.add("", "indenting gives no parents; write each label's whole path, as in A > B > C")

@@ -1,4 +1,4 @@
-"""What SKOS and OBO share: retired terms, and parents that lie outside the file."""
+"""Drop deprecated terms and undefined parents from SKOS and OBO files."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +8,10 @@ from hiergraph.io.records import Label
 
 
 def current_labels(terms: Mapping[str, Label], retired: Mapping[str, Sequence[str]], source: object) -> Iterator[Label]:
-    """The terms that are not retired. `retired` gives each one's replacements, which get its id and name as aliases."""
+    """Yield the terms that are not deprecated, without parents that are deprecated or undefined.
+
+    `retired` maps each deprecated term to its replacements, which get its id and name as aliases.
+    """
     inherited: dict[str, list[str]] = {}
     for old in retired:
         heirs = [old]

@@ -1,4 +1,4 @@
-"""SKOS in Turtle, N-Triples and RDF/XML."""
+"""Read and write SKOS in Turtle, N-Triples and RDF/XML."""
 
 import re
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ _SYNTAXES = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".xml": "xml", ".owl"
 
 
 class _Statements(Graph):
-    """Takes what a parser finds without indexing it, which halves the time of reading."""
+    """A graph that groups triples by predicate and skips rdflib's indexes, which halves the time of reading."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,7 +38,10 @@ class _Statements(Graph):
 
 
 def read_skos(path: Source, language: str | None) -> Iterator[Label]:
-    """Names are in `language`: by default English if the file has it, or else its commonest language."""
+    """Read a label for each concept of a SKOS file that is not deprecated.
+
+    Names are in `language`: by default English if the file has it, or else its commonest language.
+    """
     graph = _parse(path)
     said = graph.by_predicate
     concepts = {id for id, kinds in said[RDF.type].items() if SKOS.Concept in kinds}
@@ -71,6 +74,7 @@ def read_skos(path: Source, language: str | None) -> Iterator[Label]:
 
 
 def write_skos(labels: Iterable[Label], path: Path, language: str | None) -> None:
+    """Write labels as one SKOS concept scheme, with their names tagged as `language`."""
     graph, scheme = Graph(), URIRef("urn:x-hiergraph:scheme")
     graph.add((scheme, RDF.type, SKOS.ConceptScheme))
     for label in labels:
