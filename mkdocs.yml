@@ -19,6 +19,7 @@ nav:
       - curation.md
       - datasets.md
       - scaling.md
+      - deployment.md
   - Models:
       - benchmarks.md
       - hybrid.md

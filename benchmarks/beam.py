@@ -16,7 +16,7 @@ parser.add_argument("--documents", type=int, default=256)
 args = parser.parse_args()
 torch.set_grad_enabled(False)
 
-hector = Tagger.load(args.model, device="cpu")._trained().model
+hector = Tagger.load(args.model, device="cpu").predictor_.scorer
 taxonomy, decoder = hector.taxonomy, hector.decoder
 tokens = hector.vocabulary.encode(datasets.read_folder(args.corpus).test.texts[: args.documents])
 pooled = SparseRows.from_scipy(hector.tfidf.transform(tokens)) @ hector.bag.weight

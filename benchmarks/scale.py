@@ -9,35 +9,12 @@ import tempfile
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
-from measure import median_seconds, print_table, timed
+from measure import Cost, median_seconds, print_table, run
 from synthetic import Generator
 
 DOCUMENTS = 38_000
 Rows = Iterator[tuple[str, str]]
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: int
-    messages: str
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.0f} s, {self.megabytes:,} MB"
-
-
-def run(*arguments: object) -> Cost:
-    # A child's peak counts what it inherits, so a small process starts the command and reports.
-    launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
-    )
-    command = [sys.executable, "-c", launcher, sys.executable, "-m", "hiergraph", *map(str, arguments)]
-    done, seconds = timed(lambda: subprocess.run(command, capture_output=True, text=True))
-    if done.returncode:
-        sys.exit(done.stderr)
-    return Cost(seconds, int(done.stdout.split()[-1]), done.stderr)
 
 
 @cache

@@ -3,8 +3,6 @@
 Each runs on the calling thread. BLAS would start threads of its own beside ours, and does not survive a fork.
 """
 
-import math
-
 import numpy as np
 
 from hiergraph.arrays import WeightedRows
@@ -60,10 +58,13 @@ def layer_norm(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarra
 
 @kernel
 def gelu(x: np.ndarray) -> np.ndarray:
-    """As `torch.nn.GELU`."""
+    """As `torch.nn.GELU`. erf is formula 7.1.28 of Abramowitz and Stegun, which vectorizes and is good to 3e-7."""
     out = np.empty_like(x)
     for row in range(x.shape[0]):
         for channel in range(x.shape[1]):
-            value = x[row, channel]
-            out[row, channel] = value * np.float32(0.5) * (np.float32(1) + math.erf(value * np.float32(0.5**0.5)))
+            value = np.float64(x[row, channel])
+            z = abs(value) * 0.5**0.5
+            tail = 0.0092705272 + z * (0.0001520143 + z * (0.0002765672 + z * 0.0000430638))
+            base = 1 + z * (0.0705230784 + z * (0.0422820123 + z * tail))
+            out[row, channel] = (value + abs(value) * (1 - 1 / base**16)) / 2
     return out

@@ -37,6 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments, prog_name="hiergraph")
         except InputError as error:
             _fail(str(error))
+        except ModuleNotFoundError as error:  # in the small install
+            _fail(f"this needs the package {str(error.name).partition('.')[0]}, which is not installed")
         except OSError as error:
             _fail(": ".join(os.fspath(part) for part in (error.filename, error.strerror or str(error)) if part))
 

@@ -27,7 +27,7 @@ Scorer = Callable[[Beams], Tensor]
 class BeamSearch(nn.Module):
     """Score each label of a tree or DAG by the most probable path to it that a beam search finds.
 
-    This is the decoding of [HECTOR (Ostapuk et al., 2024)](https://doi.org/10.1145/3589334.3645558),
+    This is the decoding of [HECTOR (Ostapuk et al., 2024)](https://dblp.org/search?q=Follow+the+Path+Hierarchy-Aware+Extreme+Multi-Label+Completion),
     restricted to the edges of the taxonomy. Over the paths `l_1, ..., l_n` from the top level to a label:
 
     ```text

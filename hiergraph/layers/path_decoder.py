@@ -15,7 +15,7 @@ from hiergraph.layers.transformer import Block, KeysValues, sinusoids
 class PathDecoder(nn.Module):
     """Predict the next label of a path, or the path's end, with a Transformer decoder that attends to the text.
 
-    The decoder of [HECTOR (Ostapuk et al., 2024)](https://doi.org/10.1145/3589334.3645558).
+    The decoder of [HECTOR (Ostapuk et al., 2024)](https://dblp.org/search?q=Follow+the+Path+Hierarchy-Aware+Extreme+Multi-Label+Completion).
     For a path `l_1, ..., l_t`, with a learned start token at depth 0:
 
     ```text

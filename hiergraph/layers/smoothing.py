@@ -8,7 +8,7 @@ from torch.nn import functional
 class LevelSmoothingLoss(nn.Module):
     """Compute a KL divergence loss whose label smoothing stays within the true label's level.
 
-    The loss of [HECTOR (Ostapuk et al., 2024)](https://doi.org/10.1145/3589334.3645558).
+    The loss of [HECTOR (Ostapuk et al., 2024)](https://dblp.org/search?q=Follow+the+Path+Hierarchy-Aware+Extreme+Multi-Label+Completion).
     With `y` the true token, and `G` the labels of its level together with the end token:
 
     ```text

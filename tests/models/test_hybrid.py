@@ -103,7 +103,9 @@ def test_a_new_expert_is_one_line_and_its_labels_join_from_outside_the_walk(monk
     assert found.logits[unused] < -4
     assert found.eligible[unused]
     assert found.features[:, found.names.index("last.found")].tolist() == (9 * unused).tolist()
-    assert (tagger.predict_proba(["the same zzaj", "the same sinnet"]).toarray()[:, TAXONOMY.column("jazz")] > 0.3).tolist() == [True, False]
+    assert (
+        tagger.predict_proba(["the same zzaj", "the same sinnet"]).toarray()[:, TAXONOMY.column("jazz")] > 0.3
+    ).tolist() == [True, False]
     assert "jazz" not in tagger.suggest(["the same zzaj"], rejected=[["music"]], top_k=99)[0]["scores"]
 
 
