@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from hiergraph.errors import InputError, Problems, nearest
 from hiergraph.io.files import Source
-from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label
+from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label, Name
 from hiergraph.io.tables.cells import as_text
 from hiergraph.io.taxonomies.formats import read_labels, write_labels
 from hiergraph.lookup import Lookup
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import networkx as nx
     from torch_geometric.data import HeteroData
 
-__all__ = ["Label", "Taxonomy"]
+__all__ = ["Label", "Name", "Taxonomy"]
 
 
 class Taxonomy:
@@ -339,7 +339,12 @@ def _merge(labels: Iterable[Label], problems: Problems) -> dict[str, Label]:
                     )
         parents = tuple(sorted({parent for row in rows for parent in row.parents}))
         aliases = tuple(sorted({alias for row in rows for alias in row.aliases} - {id, name}))
-        merged[id] = Label(id, name, parents, aliases, rows[0].where)
+        merged[id] = Label(
+            id, name, parents, aliases, rows[0].where,
+            notation=next((row.notation for row in rows if row.notation), ""),
+            names=tuple(sorted({each for row in rows for each in row.names})),
+            related=tuple(sorted({each for row in rows for each in row.related if each in mentions and each != id})),
+        )  # fmt: skip
     problems.check()
     return merged
 

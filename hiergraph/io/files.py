@@ -80,14 +80,15 @@ def read_lines(path: Source) -> Iterator[str]:
 
 @contextmanager
 def replacing(target: Source) -> Iterator[Path]:
-    """Yield the path of a file to write, which takes the target's place and mode if the block succeeds."""
+    """Yield the path of a file, or a new folder, that takes the target's place and mode if the block succeeds."""
     target = Path(target).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
         fresh = Path(scratch, target.name)
         yield fresh
-        with fresh.open("r+b") as file:
-            os.fsync(file.fileno())
+        for path in filter(Path.is_file, [fresh, *fresh.rglob("*")]):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, fresh)
         try:

@@ -2,13 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from hiergraph.errors import InputError
 
 MAX_DOCUMENT_BYTES = 10 * 2**20
 MAX_LABELS = 1_000_000
 MAX_LEVELS = 100
+
+
+class Name(NamedTuple):
+    """One of a label's names, as SKOS gives it.
+
+    Attributes:
+        text: The name.
+        language: Its language tag in lower case, or empty.
+        kind: `preferred`, `alternative` or `hidden`.
+    """
+
+    text: str
+    language: str = ""
+    kind: Literal["preferred", "alternative", "hidden"] = "preferred"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +35,11 @@ class Label:
         parents: The ids of its parents; empty at the top level.
         aliases: Other names and former ids that stand for it.
         where: Its place in the source file, for error messages.
+        notation: Its class number or code, if it has one besides its id.
+        names: Its names in every language, where the source has languages.
+        related: The ids of labels that are related to it, other than as parent or child.
+
+    Two labels are equal if their ids, names, parents and aliases are.
     """
 
     id: str
@@ -28,6 +47,9 @@ class Label:
     parents: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     where: str = field(default="", compare=False, repr=False)
+    notation: str = field(default="", compare=False, repr=False, kw_only=True)
+    names: tuple[Name, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    related: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
 
 
 class Row(NamedTuple):

@@ -26,7 +26,7 @@ from hiergraph.scoring.query import Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.storage.folder import MANIFEST, read_file
 from hiergraph.storage.settings import FROZEN_DEFAULTS
-from hiergraph.taxonomy import Label, Taxonomy
+from hiergraph.taxonomy import Label, Name, Taxonomy
 from hiergraph.text import Vocabulary
 
 Json = dict[str, Any]
@@ -190,15 +190,25 @@ def _decode_thresholds(entry: Json) -> Thresholds:
 
 
 def _encode_labels(taxonomy: Taxonomy) -> list[Json]:
-    rows = ({"id": each.id, "name": each.name, "parents": each.parents, "aliases": each.aliases} for each in taxonomy)
-    return [{key: value for key, value in row.items() if value} for row in rows]
+    def encode_label(label: Label) -> Json:
+        names = [[name.text, name.language, name.kind] for name in label.names]
+        row: Json = {"id": label.id, "name": label.name, "parents": label.parents, "aliases": label.aliases}
+        row |= {"notation": label.notation, "names": names, "related": label.related}
+        return {key: value for key, value in row.items() if value}
+
+    return list(map(encode_label, taxonomy))
 
 
 def _decode_labels(rows: list[Json]) -> Taxonomy:
-    try:
-        taxonomy = Taxonomy(
-            Label(row["id"], row["name"], tuple(row.get("parents", ())), tuple(row.get("aliases", ()))) for row in rows
+    def decode_label(row: Json) -> Label:
+        parents, aliases, related = (tuple(row.get(key, ())) for key in ("parents", "aliases", "related"))
+        names = tuple(Name(text, language, kind) for text, language, kind in row.get("names", ()))
+        return Label(
+            row["id"], row["name"], parents, aliases, notation=row.get("notation", ""), names=names, related=related
         )
+
+    try:
+        taxonomy = Taxonomy(map(decode_label, rows))
     except InputError as error:
         raise ValueError(f"its taxonomy: {error}") from None
     if list(taxonomy.ids) != [row["id"] for row in rows]:

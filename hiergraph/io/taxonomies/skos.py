@@ -13,12 +13,13 @@ from rdflib.exceptions import Error as RdfError
 
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, created, ending, opened, read_lines
-from hiergraph.io.records import Label
+from hiergraph.io.records import Label, Name
 from hiergraph.io.taxonomies.retired import current_labels
 
 # Stands before ids that are no URIs, and is the base of relative ones, so that no id depends on where a file lies.
 _LOCAL = "file:///label/"
 _URI = re.compile(r'(https?://|urn:)[^\s<>"{}|\\^`]+')
+_NAMES: list[Any] = [("preferred", SKOS.prefLabel), ("alternative", SKOS.altLabel), ("hidden", SKOS.hiddenLabel)]
 _SYNTAXES = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".xml": "xml", ".owl": "xml"}
 
 
@@ -68,7 +69,13 @@ def read_skos(path: Source, language: str | None) -> Iterator[Label]:
         name = min(graph.of(id, SKOS.prefLabel) or graph.of(id, RDFS.label), key=preference, default="")
         others = graph.of(id, SKOS.altLabel, SKOS.hiddenLabel)
         aliases = [each for each in others if not _language(each) or _fits(_language(each), wanted)]
-        return Label(id, str(name), tuple(parents[id]), tuple(map(str, aliases + graph.of(id, SKOS.notation))), id)
+        notations = graph.of(id, SKOS.notation)
+        return Label(
+            id, str(name), tuple(parents[id]), tuple(map(str, aliases + notations)), id,
+            notation=min(map(str, notations), default=""),
+            names=tuple(Name(str(each), _language(each), kind) for kind, link in _NAMES for each in graph.of(id, link)),
+            related=tuple(map(_id, graph.of(id, SKOS.related))),
+        )  # fmt: skip
 
     return current_labels({id: term(id) for id in parents}, retired, path)
 
