@@ -46,6 +46,12 @@ class WeightedRows(NamedTuple):
         """The rows of a CSR matrix, or the columns of a CSC one."""
         return cls(*Rows.of(matrix), matrix.data)
 
+    @classmethod
+    def join(cls, parts: Sequence[WeightedRows]) -> WeightedRows:
+        """Several sets of rows, one after another."""
+        offsets, indices, values = zip(*parts, strict=True)
+        return cls(join_offsets(offsets), np.concatenate(indices), np.concatenate(values))
+
     def to_matrix(self, width: int) -> sp.csr_matrix:
         return sp.csr_matrix((self.values, self.indices, self.offsets), (len(self.offsets) - 1, width))
 

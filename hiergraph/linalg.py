@@ -6,7 +6,7 @@ Each runs on the calling thread. BLAS would start threads of its own beside ours
 import numpy as np
 
 from hiergraph.arrays import WeightedRows
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel, kernel
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -68,3 +68,16 @@ def gelu(x: np.ndarray) -> np.ndarray:
             base = 1 + z * (0.0705230784 + z * (0.0422820123 + z * tail))
             out[row, channel] = (value + abs(value) * (1 - 1 / base**16)) / 2
     return out
+
+
+@inner_kernel
+def keep_best(items: np.ndarray, scores: np.ndarray, count: int, item: int, score: float) -> int:
+    """Offer an item to a list of the best, which holds `count` items in falling order. Gives the new count."""
+    if count == len(items) and (not count or score <= scores[count - 1]):
+        return count
+    at = min(count, len(items) - 1)
+    while at and scores[at - 1] < score:
+        items[at], scores[at] = items[at - 1], scores[at - 1]
+        at -= 1
+    items[at], scores[at] = item, score
+    return min(count + 1, len(items))

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 __all__ = [
     "calibration_error",
+    "f1_at_k",
     "f1_by_level",
     "f1_scores",
     "inconsistent_share",
@@ -118,9 +119,7 @@ def ranking_scores(
     """
     true = _marks(truth)
     documents = max(true.shape[0], 1)
-    rows, columns, ranks = _ranked(sp.csr_matrix(scores))
-    right = np.isin(rows * true.shape[1] + columns, _rows(true) * true.shape[1] + true.indices)
-    rows, columns, ranks = rows[right], columns[right], ranks[right]
+    rows, columns, ranks = _true_positives(true, scores)
     figures = {}
     for k in ks:
         top = ranks < k
@@ -132,6 +131,23 @@ def ranking_scores(
             _, best, best_ranks = _ranked(sp.csr_matrix((weights[true.indices], true.indices, true.indptr), true.shape))
             figures[f"psp@{k}"] = float(ratio(weights[columns[top]].sum(), weights[best[best_ranks < k]].sum()))
     return figures
+
+
+def f1_at_k(truth: Matrix, scores: Matrix, k: int = 5) -> float:
+    """Compute the F1 of each document's `k` best labels, as Annif reports it. The arguments are as in `ranking_scores`.
+
+    Returns:
+        The mean over the documents of twice the true labels among the best `k`, over `k` plus all true labels.
+
+    Examples:
+        >>> import numpy as np
+        >>> from hiergraph.metrics import f1_at_k
+        >>> f1_at_k(np.array([[1, 0, 1]]), np.array([[0.9, 0.8, 0.1]]), k=2)
+        0.5
+    """
+    true = _marks(truth)
+    rows, _, ranks = _true_positives(true, scores)
+    return float((2 / (k + true.getnnz(1)[rows[ranks < k]])).sum() / max(true.shape[0], 1))
 
 
 def inverse_propensity(support: np.ndarray, documents: int, a: float = 0.55, b: float = 1.5) -> np.ndarray:
@@ -243,6 +259,13 @@ def _marks(matrix: Matrix) -> sp.csr_matrix:
 
 def _rows(matrix: sp.csr_matrix) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int64), np.diff(matrix.indptr))
+
+
+def _true_positives(true: sp.csr_matrix, scores: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, column and rank of each scored label that is true."""
+    rows, columns, ranks = _ranked(sp.csr_matrix(scores))
+    right = np.isin(rows * true.shape[1] + columns, _rows(true) * true.shape[1] + true.indices)
+    return rows[right], columns[right], ranks[right]
 
 
 def _ranked(scores: sp.csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -94,9 +94,10 @@ class Tagger(BaseEstimator):
 
         Args:
             texts: The training texts. Those with no label are skipped, with a warning.
-            labels: The label ids of each text. Ancestors are added.
+            labels: The label ids of each text, as a cataloguer wrote them. The closed reading adds their ancestors.
             validation: A `Corpus`, or a pair of texts and labels. Without it a tenth is held out, and a
-                corpus of under 1,000 documents is cross-fitted and then used whole.
+                corpus of under 1,000 documents is cross-fitted and then used whole. Validation texts that are
+                training texts are left out, with a warning.
             complete_to_level: For each text, the level below which labels may be missing, or None.
             checkpoint: A folder in which to keep the state of the training.
             resume: Go on from that state. The data and the settings must be the same.
@@ -125,40 +126,45 @@ class Tagger(BaseEstimator):
     def history_(self) -> list[dict[str, float]]:
         return predictor_of(self).training.history
 
-    def predict(self, texts: Texts) -> list[list[str]]:
-        """Tag texts from nothing. The labels of a `Corpus` are ignored.
+    def predict(self, texts: Texts, *, assigned: bool = False) -> list[list[str]]:
+        """Tag texts from nothing. The labels of a `Corpus` are ignored, and `assigned` is as in `suggest`.
 
         Returns:
             The chosen label ids of each text, from the top down.
         """
-        return predictor_of(self).suggest(as_texts(texts), top_k=0).labels()
+        return predictor_of(self).suggest(as_texts(texts), top_k=0, assigned=assigned).labels()
 
-    def predict_proba(self, texts: Texts) -> sp.csr_matrix:
-        """Score texts from nothing. The labels of a `Corpus` are ignored.
+    def predict_proba(self, texts: Texts, *, assigned: bool = False) -> sp.csr_matrix:
+        """Score texts from nothing. The labels of a `Corpus` are ignored, and `assigned` is as in `suggest`.
 
         Returns:
             Probabilities, with columns as in `classes_`; 0 where a label was too unlikely to be scored.
         """
-        return predictor_of(self).suggest(as_texts(texts)).score_matrix()
+        return predictor_of(self).suggest(as_texts(texts), assigned=assigned).score_matrix()
 
-    def score(self, texts: Texts, labels: Labels | None = None) -> float:
+    def score(self, texts: Texts, labels: Labels | None = None, *, assigned: bool = False) -> float:
         """Measure `predict` against true labels.
 
         Returns:
-            Micro-F1, with the labels closed under ancestors.
+            Micro-F1, with the labels closed under ancestors or, if `assigned`, as they were written.
         """
         predictor = predictor_of(self)
         examples = as_labelled(predictor.taxonomy, texts, labels)
-        both = (examples.labels, predictor.suggest(examples.texts, top_k=0).chosen_matrix())
+        both = (
+            examples.assigned if assigned else examples.labels,
+            predictor.suggest(examples.texts, top_k=0, assigned=assigned).chosen_matrix(),
+        )
         return f1_scores(*(down_to(predictor.taxonomy, matrix, examples.limits) for matrix in both))["micro_f1"]
 
-    def complete(self, texts: Texts, known: Labels | None = None, from_level: int | None = None) -> list[list[str]]:
+    def complete(
+        self, texts: Texts, known: Labels | None = None, from_level: int | None = None, *, assigned: bool = False
+    ) -> list[list[str]]:
         """Find the labels that texts lack, given their known ones. The arguments are as in `suggest`.
 
         Returns:
             The new label ids of each text, from the top down.
         """
-        return predictor_of(self).suggest(texts, known, None, from_level, top_k=0).labels()
+        return predictor_of(self).suggest(texts, known, None, from_level, top_k=0, assigned=assigned).labels()
 
     def suggest(
         self,
@@ -169,6 +175,8 @@ class Tagger(BaseEstimator):
         top_k: int = 10,
         min_precision: float | None = None,
         specific: bool = False,
+        *,
+        assigned: bool = False,
     ) -> list[Answer]:
         """Choose and score labels for texts, given what is known of them.
 
@@ -180,11 +188,16 @@ class Tagger(BaseEstimator):
             top_k: `scores` holds the chosen labels and at least this many of the best.
             min_precision: Choose only labels that met this precision on the validation data, with 95% confidence.
             specific: Leave the ancestors of chosen labels out of `labels`.
+            assigned: Suggest the very labels that a cataloguer would write, where by default a label is also right
+                for one below it. Answers are then not closed, the ancestors of known labels may be suggested, and a
+                rejected label rules out only itself.
 
         Returns:
             A dict for each text, with the chosen ids as `labels`, and `scores` from the best down.
         """
-        predictions = predictor_of(self).suggest(texts, known, rejected, from_level, top_k, min_precision, specific)
+        predictions = predictor_of(self).suggest(
+            texts, known, rejected, from_level, top_k, min_precision, specific, assigned
+        )
         return predictions.top(top_k).answers()
 
     def save(self, folder: Source) -> None:

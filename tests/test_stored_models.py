@@ -25,7 +25,13 @@ QUESTIONS = [{}, {"known": [["music"], ["rowing"], [], ["optics"]]}, {"known": [
 
 
 def answers(tagger):
-    return [answer for question in QUESTIONS for answer in tagger.suggest(TEXTS, top_k=20, **question)]
+    readings = [False, True] if tagger.predictor_.assigned else [False]
+    return [
+        answer
+        for assigned in readings
+        for question in QUESTIONS
+        for answer in tagger.suggest(TEXTS, top_k=20, assigned=assigned, **question)
+    ]
 
 
 def assert_as_stored(tagger, folder):

@@ -1,7 +1,7 @@
 """The settings of `hybrid`, which its experts share."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 from pydantic.dataclasses import dataclass
@@ -9,6 +9,8 @@ from pydantic.dataclasses import dataclass
 from hiergraph.errors import nearest
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.scoring.config import STRICT, Bundles, Count, GraphConfig, Rate, Share, Size
+
+_FAST = {"experts": ("linear", "neural"), "subwords": 0}
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -32,6 +34,9 @@ class HybridConfig(GraphConfig):
         encoder_rate: The peak learning rate of a fine-tuned encoder.
         encoder_cache: Keep a frozen encoder's vectors on disk.
         experts: The experts to join, as a list or between commas.
+        subwords: How many of the commonest subwords the linear experts and the neighbors read.
+        subword_weight: Their weight beside the words.
+        preset: `fast` leaves out the subwords, and all experts but the linear and the neural one.
     """
 
     bigrams: Annotated[int, Field(ge=0, le=10**15)] = 300_000
@@ -50,8 +55,11 @@ class HybridConfig(GraphConfig):
     encoder_rate: PositiveFloat = 3e-5
     encoder_cache: bool = True
     experts: tuple[str, ...] = tuple(EXPERTS)
+    subwords: Annotated[int, Field(ge=0, le=10**15)] = 300_000
+    subword_weight: Annotated[float, Field(ge=0, le=1e6)] = 0.8
+    preset: Literal["accurate", "fast"] = "accurate"
 
-    BUNDLES: ClassVar[Bundles] = {"finetune": {True: {"batch_size": 32, "epochs": 4}}}
+    BUNDLES: ClassVar[Bundles] = {"preset": {"fast": _FAST}, "finetune": {True: {"batch_size": 32, "epochs": 4}}}
 
     def __post_init__(self) -> None:
         if self.finetune and not self.encoder:

@@ -73,9 +73,18 @@ class Expert(ABC):
 
     Attributes:
         feature_names: The names of its features. The ranker knows each as `expert.feature`.
+        optional: Whether a reading may do without it. The walk cannot do without the experts that score its steps.
+        only_assigned: Whether it serves the assigned reading alone.
     """
 
     feature_names: ClassVar[tuple[str, ...]]
+    optional: ClassVar[bool] = True
+    only_assigned: ClassVar[bool] = False
+
+    @classmethod
+    def applies(cls, shared: SharedParts) -> bool:
+        """Whether the expert has anything to add for this taxonomy and these settings."""
+        return True
 
     @classmethod
     @abstractmethod

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,11 +12,15 @@ from hiergraph.arrays import ArrayDict, CheckedArrays, WeightedRows, prefixed
 from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.mentions import Mentions
+from hiergraph.native import threaded
 from hiergraph.scoring.scorer import stored_tfidf
 from hiergraph.text import Tfidf, Tokens, Vocabulary
 from hiergraph.text.bigrams import Bigrams
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.names import TokenizedNames
+from hiergraph.text.subwords import Subwords
+from hiergraph.text.tokens import Spans, text_chunks
+from hiergraph.text.vocabulary import join_tokens, read_words
 
 
 @dataclass
@@ -26,13 +30,15 @@ class Features:
     Attributes:
         texts: The texts themselves.
         tokens: Their word ids.
+        unknown: The spelling of their tokens that have no id. It is not kept for a whole corpus.
         words: The TF-IDF of their words.
-        terms: That of their words and then of their bigrams.
+        terms: That of their words, then of their bigrams, then of their subwords.
         mentions: The labels that they mention, from `Mentions.find`.
     """
 
     texts: Sequence[str]
     tokens: Tokens
+    unknown: Spans | None
     words: sp.csr_matrix
     terms: sp.csr_matrix
     mentions: WeightedRows
@@ -48,6 +54,7 @@ class Featurizer:
     word_tfidf: Tfidf
     bigrams: Bigrams
     bigram_tfidf: Tfidf
+    subwords: Subwords | None
     mentions: Mentions
 
     @classmethod
@@ -55,7 +62,10 @@ class Featurizer:
         bigrams = Bigrams.fit(words.tokens, 2, config.bigrams)
         bigram_tfidf = Tfidf.fit(bigrams.encode(words.tokens), max(len(bigrams.keys), 1))
         mentions = Mentions.fit(names, words.vocabulary, words.tfidf.idf)
-        return cls(config, tree, words.vocabulary, words.tfidf, bigrams, bigram_tfidf, mentions)
+        subwords, frequencies = None, words.matrix.getnnz(0)[: len(words.vocabulary)]
+        if config.subwords:
+            subwords = Subwords.fit(words.vocabulary, frequencies, len(words.tokens), config.subwords)
+        return cls(config, tree, words.vocabulary, words.tfidf, bigrams, bigram_tfidf, subwords, mentions)
 
     @classmethod
     def from_arrays(
@@ -67,20 +77,39 @@ class Featurizer:
         )
         bigram_tfidf = stored_tfidf(arrays.group("bigrams"), len(bigrams.keys))
         mentions = Mentions.from_arrays(arrays.group("mentions"), len(vocabulary), tree.num_labels)
-        return cls(config, tree, vocabulary, word_tfidf, bigrams, bigram_tfidf, mentions)
+        subwords = Subwords.from_arrays(arrays.group("subwords"), vocabulary) if config.subwords else None
+        return cls(config, tree, vocabulary, word_tfidf, bigrams, bigram_tfidf, subwords, mentions)
 
     def to_arrays(self) -> ArrayDict:
         own = {"idf": self.word_tfidf.idf, "bigrams.keys": self.bigrams.keys, "bigrams.idf": self.bigram_tfidf.idf}
+        own |= prefixed("subwords", self.subwords.to_arrays() if self.subwords else {})
         return own | prefixed("mentions", self.mentions.to_arrays())
 
     @property
     def num_terms(self) -> int:
-        return len(self.word_tfidf.idf) + len(self.bigram_tfidf.idf)
+        return (
+            len(self.word_tfidf.idf)
+            + len(self.bigram_tfidf.idf)
+            + len(self.subwords.tfidf.idf if self.subwords else ())
+        )
 
-    def transform(self, texts: Sequence[str], tokens: Tokens | None = None) -> Features:
-        """The features of some texts. `tokens` spares encoding them again."""
-        tokens = self.vocabulary.encode(texts) if tokens is None else tokens
-        words, bigrams = self.word_tfidf.transform(tokens), self.bigram_tfidf.transform(self.bigrams.encode(tokens))
-        bigrams.data *= np.float32(self.config.bigram_weight)
+    def transform(self, texts: Sequence[str]) -> Features:
+        """The features of one batch of texts."""
+        tokens, unknown = read_words(self.vocabulary, texts, self.vocabulary.max_tokens)
+        blocks = [self.word_tfidf.transform(tokens), self.bigram_tfidf.transform(self.bigrams.encode(tokens))]
+        blocks[1].data *= np.float32(self.config.bigram_weight)
+        if self.subwords:
+            blocks.append(self.subwords.tfidf.transform(self.subwords.encode(tokens, unknown)))
+            blocks[2].data *= np.float32(self.config.subword_weight)
         mentions = self.mentions.find(tokens, self.tree.parent_rows)
-        return Features(texts, tokens, words, sp.hstack([words, bigrams], "csr"), mentions)
+        return Features(texts, tokens, unknown, blocks[0], sp.hstack(blocks, "csr"), mentions)
+
+    def transform_corpus(self, texts: Sequence[str]) -> Features:
+        """The features of any number of texts."""
+        parts = threaded(lambda chunk: replace(self.transform(chunk), unknown=None), text_chunks(texts))
+        words, terms = (
+            sp.vstack([each.words for each in parts], "csr"),
+            sp.vstack([each.terms for each in parts], "csr"),
+        )
+        mentions = WeightedRows.join([each.mentions for each in parts])
+        return Features(texts, join_tokens([each.tokens for each in parts]), None, words, terms, mentions)

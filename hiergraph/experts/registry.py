@@ -13,4 +13,9 @@ class ExpertPaths(NamedTuple):
 EXPERTS = {
     "linear": ExpertPaths("hiergraph.experts.linear.model:LinearExpert", "hiergraph.experts.linear.train:fit"),
     "neural": ExpertPaths("hiergraph.experts.neural.model:NeuralExpert", "hiergraph.experts.neural.train:NeuralModule"),
+    "names": ExpertPaths("hiergraph.experts.names.model:NamesExpert", "hiergraph.experts.names.train:fit"),
+    "neighbors": ExpertPaths(
+        "hiergraph.experts.neighbors.model:NeighborsExpert", "hiergraph.experts.neighbors.train:fit"
+    ),
+    "flat": ExpertPaths("hiergraph.experts.flat.model:FlatExpert", "hiergraph.experts.flat.train:fit"),
 }

@@ -36,6 +36,7 @@ class SearchTables(NamedTuple):
     from_level: int
     log_floor: float
     top_k: int
+    with_known: bool
 
 
 class _Texts(NamedTuple):
@@ -98,7 +99,7 @@ def walk(
     count, size, nothing = len(query), len(tree), Rows(np.zeros(len(query) + 1, np.int64), np.zeros(0, np.int32))
     share = np.float32(0 if sparse is None else 1 if dense is None else sparse_share)
     sparse, dense = sparse or _no_sparse_steps(tree, nothing), dense or _even_steps(tree, count)
-    settings = (share, query.from_level, math.log(floor), query.top_k)
+    settings = (share, query.from_level, math.log(floor), query.top_k, query.is_assigned)
     tables = SearchTables(tree.child_rows, tree.parent_rows, tree.levels, tree.num_labels, *settings)
     known = Rows.of(tree.nodes_of(query.known)) if query.known.nnz else nothing
     texts = _Texts(mentions, known, Rows.of(query.rejected), Rows.of(query.required), proposed or nothing)
@@ -199,18 +200,22 @@ def _search(
 ) -> int:  # fmt: skip
     """Leave one text's candidates in `found`, in rising order. Gives their number."""
     stamps, paths, stamp = scratch.stamps, scratch.paths, row + 1
-    heaped, opened, taken, likely = 0, -1, 0, True
+    heaped, opened, taken, ranked, likely = 0, -1, 0, 0, True
     while True:
         if opened < len(known):  # first the root, then the known nodes
             node = len(tables.levels) - 1 if opened < 0 else known[opened]
             paths[node, 0] = paths[node, 1] = paths[node, 2] = 0
             opened += 1
+            if tables.with_known and node < tables.num_labels:
+                scratch.steps[node, 0] = scratch.steps[node, 1] = 0
+                _insert(scratch.found, taken, node)
+                taken += 1
         else:
             if not heaped:
                 return taken
-            node, least = scratch.heap_nodes[0], tables.log_floor if taken < MOST_CANDIDATES else _LOG_HALF
+            node, least = scratch.heap_nodes[0], tables.log_floor if ranked < MOST_CANDIDATES else _LOG_HALF
             # Scores only fall, so after the first unlikely node the walk goes only to those that were asked for.
-            likely = likely and (scratch.heap_scores[0] >= least or taken < tables.top_k)
+            likely = likely and (scratch.heap_scores[0] >= least or ranked < tables.top_k)
             if not (likely or asks_more):
                 return taken
             heaped -= 1
@@ -221,7 +226,7 @@ def _search(
                 paths[node, 1 + kind] = _extend_path(tables.parents, paths, node, 1 + kind, scratch.steps[node, kind])
             if node < tables.num_labels:
                 _insert(scratch.found, taken, node)
-                taken += 1
+                taken, ranked = taken + 1, ranked + 1
         for edge in range(tables.children.offsets[node], tables.children.offsets[node + 1]):
             child = np.uint32(tables.children.indices[np.uint32(edge)])
             if stamps[child, _EXCLUDED] == stamp or tables.levels[child] < tables.from_level:

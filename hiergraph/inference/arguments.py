@@ -11,7 +11,7 @@ from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError, Problems, counted, warn_count
 from hiergraph.io.records import check_limit, check_text
 from hiergraph.scoring.query import Examples, Query, check_level
-from hiergraph.taxonomy import Taxonomy
+from hiergraph.taxonomy import Taxonomy, reach
 
 Texts = Iterable[str] | Corpus
 Labels = Iterable[Iterable[str]]
@@ -35,14 +35,14 @@ def as_texts(texts: Texts) -> list[str]:
     return texts
 
 
-def as_matrix(taxonomy: Taxonomy, labels: Labels | None, count: int, name: str, close: bool = True) -> sp.csr_matrix:
-    """The labels of `count` texts as a matrix. `name` is the argument to name in an error."""
+def as_matrix(taxonomy: Taxonomy, labels: Labels | None, count: int, name: str) -> sp.csr_matrix:
+    """The labels of `count` texts as a matrix, without ancestors. `name` is the argument to name in an error."""
     if labels is None:
         return empty_rows(count, len(taxonomy))
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise InputError(f"{name}: expected a list of label ids for each text, got {labels!r}")
     try:
-        matrix = taxonomy.encode(labels, close=close)
+        matrix = taxonomy.encode(labels, close=False)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     if matrix.shape[0] != count:
@@ -58,7 +58,9 @@ def as_labelled(
     name: str = "labels",
 ) -> Examples:
     """Texts with their labels, which a `Corpus` brings along."""
+    ids = None
     if isinstance(texts, Corpus):
+        ids = list(texts.ids) if len(texts.ids) == len(texts) else None
         labels = texts.labels if labels is None else labels
         limits = texts.complete_to_level if limits is None else limits
     if labels is None:
@@ -69,7 +71,9 @@ def as_labelled(
     levels = np.array([min(check_limit(limit) or taxonomy.depth, taxonomy.depth) for limit in limits], np.int32)
     if len(levels) != len(texts):
         raise InputError(f"complete_to_level: {counted(len(levels), 'row')} for {counted(len(texts), 'text')}")
-    return Examples(texts, as_matrix(taxonomy, labels, len(texts), name), levels)
+    assigned = as_matrix(taxonomy, labels, len(texts), name)
+    ids = ids or [str(number + 1) for number in range(len(texts))]
+    return Examples(texts, reach(assigned, taxonomy.parents), levels, assigned, ids)
 
 
 def without_unlabelled(examples: Examples, name: str) -> Examples:
@@ -82,19 +86,28 @@ def without_unlabelled(examples: Examples, name: str) -> Examples:
 
 
 def as_query(
-    taxonomy: Taxonomy, count: int, known: Labels | None, rejected: Labels | None, from_level: int | None, top_k: int
+    taxonomy: Taxonomy,
+    count: int,
+    known: Labels | None,
+    rejected: Labels | None,
+    from_level: int | None,
+    top_k: int,
+    assigned: bool,
 ) -> Query:
     """The query that the arguments of `Tagger.suggest` stand for."""
     if not isinstance(top_k, int | np.integer) or top_k < 0:
         raise InputError(f"top_k must be a whole number of 0 or more, got {top_k!r}")
     level = 1 if from_level is None else check_level(from_level, taxonomy)
-    held, refused = as_matrix(taxonomy, known, count, "known"), as_matrix(taxonomy, rejected, count, "rejected", False)
-    if held.nnz and refused.nnz:
-        problems = Problems()
-        for row, column in zip(*held.multiply(refused).nonzero(), strict=True):
-            problems.add(f"row {row}", f"{taxonomy.ids[column]!r} is rejected, but it or a label under it is known")
+    written, refused = as_matrix(taxonomy, known, count, "known"), as_matrix(taxonomy, rejected, count, "rejected")
+    closed = reach(written, taxonomy.parents)
+    if written.nnz and refused.nnz:
+        # As assigned, a term may be rejected for being too broad beside a narrower one.
+        problems, fault = Problems(), "it is known" if assigned else "it or a label under it is known"
+        for row, column in zip(*(written if assigned else closed).multiply(refused).nonzero(), strict=True):
+            problems.add(f"row {row}", f"{taxonomy.ids[column]!r} is rejected, but {fault}")
         problems.check()
     if level > 1:
-        empty = int((held.getnnz(1) == 0).sum())
+        empty = int((closed.getnnz(1) == 0).sum())
         warn_count(empty, "document", f"{{}} with no known label got no answer: refining from level {level} needs one")
-    return Query(held, refused, empty_rows(*held.shape), level, min(int(top_k), len(taxonomy)))
+    top_k = min(int(top_k), len(taxonomy))
+    return Query(closed, refused, empty_rows(*closed.shape), level, top_k, written if assigned else None)

@@ -49,20 +49,36 @@ class TaxonomyMapping:
             known=known.sorted_indices(),
             rejected=empty_rows(*known.shape),
             required=reach(query.required @ self.backward, old.parents),
+            assigned=None if query.assigned is None else (query.assigned @ self.backward).multiply(known).tocsr(),
             from_level=query.from_level if self.same_levels else 1,
         )
 
     def new_predictions(self, old: Predictions, texts: Sequence[str], query: Query) -> Predictions:
         """Scores for the new labels. `chosen` marks those that may be chosen, before and after."""
+        if query.assigned is not None:
+            return self._new_assigned(old, texts, query, query.assigned)
         known, blocked = self.hierarchy.masks(query)
         logs = np.log(self._carry(self._without_departed(old.score_matrix())).clip(min=_LEAST_SCORE))
         logs[known], logs[blocked] = 0, -np.inf
-        logs = self.hierarchy.lift(logs)
-        self._score_new_labels(logs, texts)
+        logs = self._score_new_labels(self.hierarchy.lift(logs), texts)
         eligible = (self.hierarchy.lift(self._carry(old.chosen_matrix())) > 0) | self.is_new
         offsets, rows, columns = best_labels(logs, known | blocked, query, min(self.scorer.floor, _FLOOR))
         scores = np.exp(logs[rows, columns])
         return Predictions(self.taxonomy, offsets, columns, scores, eligible[rows, columns]).rounded()
+
+    def _new_assigned(
+        self, old: Predictions, texts: Sequence[str], query: Query, assigned: sp.csr_matrix
+    ) -> Predictions:
+        """As assigned, a label keeps its own score wherever it has moved. A new one takes a step from its parents."""
+        known, blocked = self.hierarchy.masks(replace(query, rejected=empty_rows(*assigned.shape)))
+        logs = np.log(self._carry(old.score_matrix()).clip(min=_LEAST_SCORE))
+        holds = self.hierarchy.lift(np.where(known, np.float32(0), logs))
+        above, new = self.hierarchy.lowest_parent(self._score_new_labels(holds, texts)), np.flatnonzero(self.is_new)
+        logs[:, new] = (above[:, new] + self._new_labels.steps(texts)).clip(min=np.log(_LEAST_SCORE))
+        excluded = blocked | (assigned + query.rejected).toarray() | (self.taxonomy.levels < query.from_level)
+        offsets, rows, columns = best_labels(logs, excluded, replace(query, assigned=None), _FLOOR)
+        scores = np.exp(logs[rows, columns])
+        return Predictions(self.taxonomy, offsets, columns, scores, np.ones(len(rows), bool), closed=False).rounded()
 
     def _carry(self, old: sp.csr_matrix) -> np.ndarray:
         """Values of old labels as `[documents, new labels]`. Merged labels give their highest."""
@@ -76,13 +92,14 @@ class TaxonomyMapping:
         """A label loses the score that it owed to descendants which have moved away."""
         return (scores - scores @ self._departures).maximum(0) if self._departures.nnz else scores
 
-    def _score_new_labels(self, logs: np.ndarray, texts: Sequence[str]) -> None:
+    def _score_new_labels(self, logs: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """From the top down, a new label gets its step from its lowest parent, unless a child has lifted it higher."""
         new, steps = np.flatnonzero(self.is_new), self._new_labels.steps(texts)
         for level in np.unique(self.taxonomy.levels[new]):
             here = self.taxonomy.levels[new] == level
             own = self.hierarchy.lowest_parent(logs)[:, new[here]] + steps[:, here]
             logs[:, new[here]] = np.maximum(logs[:, new[here]], own)
+        return logs
 
     @cached_property
     def _departures(self) -> sp.csr_matrix:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hiergraph.arrays import empty_rows
+from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.context import ContextFeatures
 from hiergraph.inference.precision import promise
 from hiergraph.inference.predictions import Predictions
@@ -15,10 +17,12 @@ from hiergraph.inference.thresholds import Thresholds, platt_scaled
 from hiergraph.linalg import sigmoid
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query, Task
+from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 
 # For a corpus too small to hold anything out.
 _UNTUNED = Thresholds(0.4, 0.4)
+_FEWEST_ASSIGNED = 40
 
 
 @dataclass
@@ -30,25 +34,51 @@ class Postprocessor:
         context: Computes the features that the ranker reads besides the model's.
         ranker: None takes the model's own probabilities.
         thresholds: Those of each task that had validation cases.
+        assigned: Makes it the postprocessor of the assigned reading, which caps nothing.
     """
 
     taxonomy: Taxonomy
     context: ContextFeatures
     ranker: Ranker | None = None
     thresholds: dict[Task, Thresholds] = field(default_factory=dict)
+    assigned: AssignedFeatures | None = None
+
+    @property
+    def prior(self) -> str:
+        """The feature that the ranker corrects: the logit that stands where there is no ranker."""
+        return "assigned.logit" if self.assigned else "logit"
+
+    def model_query(self, scorer: Scorer, query: Query, experts: Sequence[str] | None = None) -> Query:
+        """What to ask the model for a user's query. By default only the optional experts that the ranker reads run."""
+        if experts is None:
+            read = {name.partition(".")[0] for name in self.ranker.features} if self.ranker else ()
+            experts = [name for name in scorer.optional_experts(bool(self.assigned)) if name in read]
+        if not self.assigned:
+            return replace(query, experts=tuple(experts))
+        # Many of a model's best labels are ancestors. Rejected ones are dropped later, without their descendants.
+        top_k = max(2 * query.top_k, _FEWEST_ASSIGNED) + int(np.diff(query.rejected.indptr).max(initial=0))
+        return replace(query, experts=tuple(experts), top_k=top_k, rejected=empty_rows(*query.rejected.shape))
+
+    def describe(self, candidates: Candidates, query: Query) -> Candidates:
+        """A model's candidates with all the features that the ranker may read."""
+        candidates = self.context.extend(candidates, query)
+        return self.assigned.extend(candidates, query) if self.assigned else candidates
 
     def score(self, candidates: Candidates, query: Query) -> Predictions:
         """The final scores. `chosen` marks the labels that may be chosen."""
-        predictions = self.rank(self.context.extend(candidates, query))
+        predictions = self.rank(self.describe(candidates, query))
         for task, entries in _entries_by_task(predictions, query):
             own = self._thresholds_for(task)
             predictions.scores[entries] = platt_scaled(predictions.scores[entries], own.slope, own.shift)
         return predictions.rounded()
 
     def rank(self, candidates: Candidates) -> Predictions:
-        """The ranker's probabilities, capped at the parents, for candidates that have their context features."""
-        scores = self.ranker.probabilities(candidates) if self.ranker else sigmoid(candidates.logits.astype(float))
-        predictions = Predictions(self.taxonomy, candidates.offsets, candidates.columns, scores, candidates.eligible)
+        """The ranker's probabilities, capped at the parents, for candidates from `describe`."""
+        prior = candidates.features[:, candidates.names.index(self.prior)]
+        scores = self.ranker.probabilities(candidates) if self.ranker else sigmoid(prior.astype(float))
+        predictions = Predictions(
+            self.taxonomy, candidates.offsets, candidates.columns, scores, candidates.eligible, not self.assigned
+        )
         return replace(predictions, scores=predictions.capped(scores.clip(min=1e-12)))
 
     def choose(

@@ -27,6 +27,7 @@ class Predictions:
         columns: The label of each entry. They rise within a document, and a parent that is absent is known.
         scores: Its probability.
         chosen: Whether it is chosen. Until thresholds have been applied, whether it may be.
+        closed: False is the assigned reading, in which a label does not depend on its parents.
     """
 
     taxonomy: Taxonomy
@@ -34,6 +35,7 @@ class Predictions:
     columns: np.ndarray
     scores: np.ndarray
     chosen: np.ndarray
+    closed: bool = True
 
     @classmethod
     def join(cls, taxonomy: Taxonomy, parts: Sequence[Predictions]) -> Predictions:
@@ -41,8 +43,10 @@ class Predictions:
         if len(parts) == 1:
             return parts[0]
         parts = [cls(taxonomy, np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0), np.zeros(0, bool)), *parts]
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("columns", "scores", "chosen"))
-        return cls(taxonomy, join_offsets(part.offsets for part in parts), *arrays)
+        columns, scores, chosen = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("columns", "scores", "chosen")
+        )
+        return cls(taxonomy, join_offsets(part.offsets for part in parts), columns, scores, chosen, parts[-1].closed)
 
     @property
     def rows(self) -> np.ndarray:
@@ -50,7 +54,9 @@ class Predictions:
         return row_numbers(self.offsets)
 
     def capped(self, values: np.ndarray) -> np.ndarray:
-        """A value for each candidate, lowered to the lowest among its ancestors."""
+        """A value for each candidate, lowered in the closed reading to the lowest among its ancestors."""
+        if not self.closed:
+            return values
         parents = self.taxonomy.parents
         return _cap(self.offsets, self.columns, values, parents.indptr, parents.indices)
 
@@ -70,7 +76,9 @@ class Predictions:
     def keep(self, kept: np.ndarray) -> Predictions:
         """Only the entries of a mask."""
         offsets = np.concatenate([[0], np.cumsum(kept)])[self.offsets]
-        return Predictions(self.taxonomy, offsets, self.columns[kept], self.scores[kept], self.chosen[kept])
+        return Predictions(
+            self.taxonomy, offsets, self.columns[kept], self.scores[kept], self.chosen[kept], self.closed
+        )
 
     def specific(self) -> Predictions:
         """Without the ancestors of chosen labels among the chosen."""

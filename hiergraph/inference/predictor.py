@@ -13,7 +13,7 @@ import numpy as np
 from hiergraph.batching import budget_slices
 from hiergraph.corpus import Corpus
 from hiergraph.devices import memory_advice
-from hiergraph.errors import warn_count
+from hiergraph.errors import InputError, warn_count
 from hiergraph.inference.arguments import Labels, Texts, as_query, as_texts
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.postprocessor import Postprocessor
@@ -55,13 +55,15 @@ class Predictor:
 
     Attributes:
         scorer: The trained model.
-        postprocessor: Its calibration and thresholds.
+        closed: The calibration and thresholds of the closed reading.
+        assigned: Those of the assigned reading. A model of format 1 has none.
         training: What it remembers of its training.
         mapping: Moves the answers to a newer taxonomy, if the model has been updated.
     """
 
     scorer: Scorer
-    postprocessor: Postprocessor
+    closed: Postprocessor
+    assigned: Postprocessor | None
     training: TrainingSummary
     mapping: TaxonomyMapping | None = None
 
@@ -70,47 +72,72 @@ class Predictor:
         """The taxonomy that it answers in."""
         return (self.mapping or self.scorer).taxonomy
 
-    @property
-    def support(self) -> np.ndarray:
-        """The number of training documents with each label of that taxonomy."""
-        return self.mapping.map_counts(self.training.support) if self.mapping else self.training.support
+    def postprocessor(self, assigned: bool) -> Postprocessor:
+        """The postprocessor of a reading."""
+        if not assigned:
+            return self.closed
+        if self.assigned is None:
+            raise InputError(
+                "this model was saved in format 1, which knows only closed labels; train it again for this"
+            )
+        return self.assigned
+
+    def support(self, assigned: bool) -> np.ndarray:
+        """The number of training documents with each label of the taxonomy that it answers in."""
+        features = self.postprocessor(assigned).assigned
+        support = features.support if features else self.training.support
+        return self.mapping.map_counts(support) if self.mapping else support
 
     def suggest(
         self, texts: Texts, known: Labels | None = None, rejected: Labels | None = None, from_level: int | None = None,
-        top_k: int = 10, min_precision: float | None = None, specific: bool = False,
+        top_k: int = 10, min_precision: float | None = None, specific: bool = False, assigned: bool = False,
     ) -> Predictions:  # fmt: skip
         """`predict`, for arguments as a user gives them to `Tagger.suggest`."""
         if isinstance(texts, Corpus):
             known, rejected = texts.labels if known is None else known, texts.rejected if rejected is None else rejected
         texts = as_texts(texts)
-        query = as_query(self.taxonomy, len(texts), known, rejected, from_level, top_k)
+        query = as_query(self.taxonomy, len(texts), known, rejected, from_level, top_k, bool(assigned))
         return self.predict(texts, query, min_precision, bool(specific))
 
     def predict(
         self, texts: Sequence[str], query: Query, min_precision: float | None = None, specific: bool = False
     ) -> Predictions:
-        """The scored and chosen labels of any number of texts."""
+        """The scored and chosen labels of any number of texts, in the reading that the query asks for."""
+        _check_specific(specific, query.is_assigned)
+        postprocessor, rarities = self.postprocessor(query.is_assigned), self._rarities[query.is_assigned]
 
         def predict_batch(texts: Sequence[str], query: Query) -> tuple[Predictions, int]:
             asked = self.mapping.old_query(query) if self.mapping else query
-            candidates = self.scorer.score(texts, asked)
-            scored = self.postprocessor.score(candidates, asked)
+            candidates = self.scorer.score(texts, postprocessor.model_query(self.scorer, asked))
+            scored = postprocessor.score(candidates, asked)
             scored = self.mapping.new_predictions(scored, texts, query) if self.mapping else scored
-            return self.postprocessor.choose(scored, asked, self._rarity, min_precision, specific), candidates.truncated
+            return postprocessor.choose(scored, asked, rarities, min_precision, specific), candidates.truncated
 
         most = max(MOST_CELLS // len(self.taxonomy), 1) if self.mapping else len(texts)
         batches = map_batches(predict_batch, self.scorer, texts, query, most)
         warn_truncated(sum(truncated for _, truncated in batches), self.scorer)
         return Predictions.join(self.taxonomy, [predictions for predictions, _ in batches])
 
-    def promise(self, min_precision: float, task: Task, specific: bool) -> Promise:
+    def promise(self, min_precision: float, task: Task, specific: bool, assigned: bool = False) -> Promise:
         """The score from which a task's labels met a precision on the validation data."""
-        return promise(self.postprocessor.thresholds.get(task), min_precision, specific)
+        _check_specific(specific, assigned)
+        return promise(self.postprocessor(assigned).thresholds.get(task), min_precision, specific)
+
+    def has_seen(self, texts: Sequence[str]) -> np.ndarray:
+        """Whether each text is a training text."""
+        return np.isin(fingerprints(texts), self.training.fingerprints)
 
     @cached_property
-    def _rarity(self) -> np.ndarray:
+    def _rarities(self) -> list[np.ndarray]:
+        """Each label's rarity in the closed reading, and in the assigned one."""
         # The low threshold of rare labels was tuned on calibrated scores, which a new label does not have.
-        return rarity(self.support) * ~self.mapping.is_new if self.mapping else rarity(self.support)
+        trained = ~self.mapping.is_new if self.mapping else True
+        return [rarity(self.support(assigned)) * trained for assigned in ((False, True) if self.assigned else (False,))]
+
+
+def _check_specific(specific: bool, assigned: bool) -> None:
+    if specific and assigned:
+        raise InputError("specific is for closed answers: as assigned, an answer has no added ancestors to leave out")
 
 
 def map_batches(

@@ -4,6 +4,7 @@ from hiergraph.review.analyses import label_correlations, nearest_recall, plot_c
 from hiergraph.review.auditing import audit
 from hiergraph.review.evaluation import evaluate, precision_promise
 from hiergraph.review.explanation import explain
+from hiergraph.review.neighbors import neighbor_graph
 from hiergraph.review.reporting import report
 from hiergraph.review.updating import update
 
@@ -13,6 +14,7 @@ __all__ = [
     "explain",
     "label_correlations",
     "nearest_recall",
+    "neighbor_graph",
     "plot_correlations",
     "precision_promise",
     "report",

@@ -37,7 +37,7 @@ class Finding(TypedDict):
     score: float
 
 
-def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5) -> list[Finding]:
+def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5, assigned: bool = False) -> list[Finding]:
     """Find the labels that documents lack, and those that they should not have.
 
     Args:
@@ -45,15 +45,18 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5) -> list[Finding]:
         corpus: Labelled documents. A label that a document has `rejected` is never missing.
         folds: The other documents are split into this many parts. Each part is judged by a model with the
             tagger's settings that is trained on the rest of the corpus.
+        assigned: Check the labels as they were written. By default a document has all their ancestors too, and only
+            its most specific labels can be doubtful.
 
     Returns:
         The findings, surest first.
     """
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number of 2 or more, got {folds!r}")
+    predictor_of(tagger).postprocessor(assigned)  # refuses a model that lacks this reading
     taxonomy = predictor_of(tagger).taxonomy
     examples, rejected = as_labelled(taxonomy, corpus), taxonomy.encode(corpus.rejected, close=False)
-    neighbors = NeighborFeatures(taxonomy, examples, predictor_of(tagger).scorer.vocabulary)
+    neighbors = NeighborFeatures(taxonomy, examples, predictor_of(tagger).scorer.vocabulary, assigned)
     generator, findings, parts = np.random.default_rng(tagger.seed), list[Finding](), []
 
     def note(kind: Literal["missing", "doubtful"], rows: np.ndarray, columns: np.ndarray, scores: np.ndarray) -> None:
@@ -64,10 +67,10 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5) -> list[Finding]:
 
     for predictor, unseen in _out_of_sample(tagger, examples, folds):
         for rows in np.array_split(unseen, len(unseen) // _AT_ONCE + 1):
-            found = _missing(predictor, examples.subset(rows), rejected[rows])
+            found = _missing(predictor, examples.subset(rows), rejected[rows], assigned)
             note("missing", rows[found.row], found.col, found.data)
             if len(labelled := rows[examples.labels[rows].getnnz(1) > 0]):
-                parts.append(check_labels(predictor, examples, neighbors, labelled, generator))
+                parts.append(check_labels(predictor, examples, neighbors, labelled, generator, assigned))
     if parts:
         checked = CheckedLabels.join(parts)
         doubts = error_probabilities(checked)
@@ -79,7 +82,7 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5) -> list[Finding]:
 def _out_of_sample(tagger: Tagger, examples: Examples, folds: int) -> Iterator[tuple[Predictor, np.ndarray]]:
     """Models, each with the rows that it has not seen. Those that must be trained come first, to fail early."""
     predictor, prints = predictor_of(tagger), fingerprints(examples.texts)
-    seen, labelled = np.isin(prints, predictor.training.fingerprints), examples.labels.getnnz(1) > 0
+    seen, labelled = predictor.has_seen(examples.texts), examples.labels.getnnz(1) > 0
     if seen.any():
         from hiergraph.training import splits
         from hiergraph.training.trainer import Trainer
@@ -107,8 +110,9 @@ def _out_of_sample(tagger: Tagger, examples: Examples, folds: int) -> Iterator[t
         yield predictor, np.flatnonzero(~seen)
 
 
-def _missing(predictor: Predictor, examples: Examples, rejected: sp.csr_matrix) -> sp.coo_matrix:
+def _missing(predictor: Predictor, examples: Examples, rejected: sp.csr_matrix, assigned: bool) -> sp.coo_matrix:
     """The scores of likely labels that documents lack. It tags from nothing: completion assumes that one is missing."""
-    query = replace(Query.given(empty_rows(*rejected.shape)), rejected=rejected, top_k=0)
+    nothing, had = empty_rows(*rejected.shape), examples.assigned if assigned else examples.labels
+    query = replace(Query.given(nothing), rejected=rejected, top_k=0, assigned=nothing if assigned else None)
     scores = down_to(predictor.taxonomy, predictor.predict(examples.texts, query).score_matrix(), examples.limits)
-    return sp.coo_matrix(scores.multiply((scores >= _LEAST_MISSING) > examples.labels))
+    return sp.coo_matrix(scores.multiply((scores >= _LEAST_MISSING) > had))

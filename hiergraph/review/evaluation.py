@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import scipy.sparse as sp
 
 from hiergraph import metrics
 from hiergraph.corpus import Corpus
-from hiergraph.errors import InputError
+from hiergraph.errors import InputError, warn_count
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.inference.precision import Promise
 from hiergraph.inference.predictor import Predictor, predictor_of
@@ -19,7 +19,8 @@ from hiergraph.scoring.query import Task
 if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
-_TOP_K = 10
+# The labels that count towards the ranking and calibration figures, closed and as assigned.
+_TOP_K, _TOP_K_ASSIGNED = 10, 20
 
 
 @dataclass
@@ -31,7 +32,9 @@ class Outcome:
     scores: sp.csr_matrix
 
 
-def evaluate(tagger: Tagger | Predictor, corpus: Corpus, *, task: str = "tag") -> dict[str, Any]:
+def evaluate(
+    tagger: Tagger | Predictor, corpus: Corpus, *, task: str = "tag", assigned: bool = False
+) -> dict[str, Any]:
     """Measure a tagger on labelled documents.
 
     Args:
@@ -39,17 +42,24 @@ def evaluate(tagger: Tagger | Predictor, corpus: Corpus, *, task: str = "tag") -
         corpus: Labelled documents. Those with nothing to find are left out.
         task: `tag` gives no label. `refine2`, `refine3` and so on give the labels above that level.
             `half` gives half of each document's most specific labels, with their ancestors.
+        assigned: Count only the labels as they were written. By default their ancestors count as right too.
 
     Returns:
-        Micro and macro figures, overall and `by_level`; ranking figures; the calibration error; and the share of
-            inconsistent answers. The keys are those of `hiergraph evaluate --json`.
+        The `reading`; micro and macro figures, overall and `by_level`; ranking figures; the calibration error; and
+            the share of `inconsistent` answers or, as assigned, `f1@5` and `ndcg@20`.
+            The keys are those of `hiergraph evaluate --json`.
     """
     predictor = predictor_of(tagger)
-    return figures(predictor, run_task(predictor, corpus, task))
+    return figures(predictor, run_task(predictor, corpus, task, assigned))
 
 
 def precision_promise(
-    tagger: Tagger | Predictor, min_precision: float, *, task: str = "tag", specific: bool = False
+    tagger: Tagger | Predictor,
+    min_precision: float,
+    *,
+    task: str = "tag",
+    specific: bool = False,
+    assigned: bool = False,
 ) -> Promise:
     """Find the score from which `suggest(min_precision=...)` chooses. The task `half` stands for all open completion.
 
@@ -60,16 +70,18 @@ def precision_promise(
         InputError: The precision cannot be met.
     """
     predictor = predictor_of(tagger)
-    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific)
+    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific, assigned)
 
 
-def run_task(predictor: Predictor, corpus: Corpus, task: str) -> Outcome:
+def run_task(predictor: Predictor, corpus: Corpus, task: str, assigned: bool) -> Outcome:
     """Pose a corpus as a task, and answer it."""
     taxonomy = predictor.taxonomy
-    cases = pose(Task.parse(task, taxonomy), taxonomy, as_labelled(taxonomy, corpus), corpus.ids)
+    cases = pose(Task.parse(task, taxonomy), taxonomy, as_labelled(taxonomy, corpus), assigned)
     if not len(cases.rows):
         raise InputError(f"no document has a label to find in the task {task!r}")
-    shown = predictor.predict(cases.texts, cases.query).top(_TOP_K)
+    seen, top_k = int(predictor.has_seen(cases.texts).sum()), _TOP_K_ASSIGNED if assigned else _TOP_K
+    warn_count(seen, "test text", "the model was trained on {}, which makes its figures too high")
+    shown = predictor.predict(cases.texts, replace(cases.query, top_k=top_k)).top(top_k)
     return Outcome(
         cases, *(down_to(taxonomy, each, cases.limits) for each in (shown.chosen_matrix(), shown.score_matrix()))
     )
@@ -77,13 +89,21 @@ def run_task(predictor: Predictor, corpus: Corpus, task: str) -> Outcome:
 
 def figures(predictor: Predictor, outcome: Outcome) -> dict[str, Any]:
     """The figures that `evaluate` gives."""
-    taxonomy, truth = predictor.taxonomy, outcome.cases.truth
-    weights = metrics.inverse_propensity(predictor.support, predictor.training.documents)
+    taxonomy, truth, query = predictor.taxonomy, outcome.cases.truth, outcome.cases.query
+    weights = metrics.inverse_propensity(predictor.support(query.is_assigned), predictor.training.documents)
+    if query.is_assigned:
+        own = {
+            "f1@5": metrics.f1_at_k(truth, outcome.scores, 5),
+            "ndcg@20": metrics.ranking_scores(truth, outcome.scores, [20])["ndcg@20"],
+        }
+    else:
+        own = {"inconsistent": metrics.inconsistent_share(outcome.chosen + query.known, taxonomy.parents)}
     return {
+        "reading": "assigned" if query.is_assigned else "closed",
         "documents": truth.shape[0],
         **metrics.f1_scores(truth, outcome.chosen),
         **metrics.ranking_scores(truth, outcome.scores, weights=weights),
         "calibration_error": metrics.calibration_error(truth, outcome.scores),
-        "inconsistent": metrics.inconsistent_share(outcome.chosen + outcome.cases.query.known, taxonomy.parents),
+        **own,
         "by_level": metrics.f1_by_level(truth, outcome.chosen, taxonomy.levels),
     }

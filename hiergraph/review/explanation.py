@@ -8,20 +8,22 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import logit
 
 from hiergraph.errors import tallied
 from hiergraph.inference.arguments import as_query, as_texts
+from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.predictor import Predictor, predictor_of
+from hiergraph.review.neighbors import document_labels, nearest_documents, neighbors_expert
 from hiergraph.scoring.cases import most_specific
-from hiergraph.taxonomy import reach
+from hiergraph.scoring.query import Query
+from hiergraph.taxonomy import Taxonomy, reach
 from hiergraph.text.tokens import scan
 
 if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
-_MOST_TRIED = 1000
+_MOST_TRIED, _MOST_SHOWN = 1000, 3
 
 
 class Step(TypedDict):
@@ -34,8 +36,26 @@ class Step(TypedDict):
     known: bool
 
 
+class Neighbor(TypedDict):
+    """A training document, and its similarity to the text."""
+
+    id: str | int
+    similarity: float
+
+
 class Explanation(TypedDict):
-    """A chosen label. `words` and `known` give how far its log-odds fall without each, the greatest fall first."""
+    """A chosen label, and what speaks for it.
+
+    Attributes:
+        label: Its id.
+        name: Its name.
+        score: Its probability.
+        path: Its path from the top, with the scores of the closed reading.
+        words: How far its log-odds fall without each word, the greatest fall first.
+        known: The same for each known label.
+        names: Its names that the text matches, where the model has the names expert.
+        neighbors: The nearest training documents that have it, where the model has the neighbors expert.
+    """
 
     label: str
     name: str
@@ -43,68 +63,113 @@ class Explanation(TypedDict):
     path: list[Step]
     words: dict[str, float]
     known: dict[str, float]
+    names: list[str]
+    neighbors: list[Neighbor]
 
 
 def explain(
-    tagger: Tagger | Predictor, text: str, known: Iterable[str] = (), *, from_level: int | None = None, words: int = 8
-) -> list[Explanation]:
+    tagger: Tagger | Predictor, text: str, known: Iterable[str] = (), *, from_level: int | None = None, words: int = 8,
+    assigned: bool = False, language: str | None = None,
+) -> list[Explanation]:  # fmt: skip
     """Find the words and known labels that drove each chosen label, by tagging the text without each in turn.
 
     Args:
         tagger: A trained tagger.
-        text: One text. Of a long one, the 1,000 commonest words are tried.
+        text: One text. Of a long one, the 1,000 commonest words of its first `max_tokens` are tried.
         known: Labels that the text is known to have.
         from_level: As in `Tagger.suggest`.
         words: The most words to give for a label.
+        assigned: As in `Tagger.suggest`.
+        language: The language of the names that are shown.
 
     Returns:
         An explanation for each chosen label, from the top down.
     """
     predictor = predictor_of(tagger)
-    taxonomy, query = predictor.taxonomy, as_query(predictor.taxonomy, 1, [known], None, from_level, 0)
+    taxonomy = predictor.taxonomy.in_language(language) if language else predictor.taxonomy
+    query = as_query(predictor.taxonomy, 1, [known], None, from_level, 0, assigned)
     predictions = predictor.predict(as_texts([text]), query)
     chosen, (answer,) = predictions.chosen_matrix(), predictions.answers()
-    held = dict.fromkeys((taxonomy.ids[column] for column in query.known.indices), 1.0)
-    scores = answer["scores"] | held
     if not answer["labels"]:
         return []
-
-    def falls(names: Sequence[str], texts: list[str], given: sp.csr_matrix, most: int) -> list[dict[str, float]]:
-        """The first text and row of labels are the whole; each other one lacks what `names` has for it."""
-        asked = query.subset(np.zeros(len(texts), int))
-        with tallied(report=False):
-            found = predictor.predict(
-                texts, replace(asked, known=given, required=reach(chosen, taxonomy.parents)[[0] * len(texts)])
-            )
-        odds = logit(found.score_matrix()[:, chosen.indices].toarray().clip(1e-6, 1 - 1e-6))
-        orders = ((fall, np.argsort(-fall, kind="stable")[:most]) for fall in (odds[0] - odds[1:]).T.round(3))
-        return [{names[at]: float(fall[at]) for at in order if fall[at] > 0} for fall, order in orders]
-
-    tried, texts = _without_each_word(text, predictor.scorer.vocabulary.max_tokens)
-    by_word = falls(tried, texts, query.known[[0] * len(texts)], words)
-    ends = most_specific(taxonomy, query.known).indices
-    names = [taxonomy.ids[column] for column in ends]
-    fewer = taxonomy.encode([names, *([other for other in names if other != name] for name in names)])
-    by_label = falls(names, [text] * fewer.shape[0], fewer, len(names))
-
-    def path(label: str) -> list[Step]:
-        ids = [label]
-        while parents := taxonomy[ids[0]].parents:  # the weakest parent is the one that caps the score
-            ids.insert(0, min(parents, key=scores.__getitem__))
-        return [
-            {
-                "label": id,
-                "name": taxonomy[id].name,
-                "step": scores[id] / above,
-                "score": scores[id],
-                "known": id in held,
-            }
-            for id, above in zip(ids, [1.0, *map(scores.__getitem__, ids)], strict=False)
-        ]
-
+    query, columns = replace(query, required=reach(chosen, taxonomy.parents)), chosen.indices.tolist()
+    with tallied(report=False):
+        by_word, by_label = (
+            _word_falls(predictor, text, query, columns, words),
+            _label_falls(predictor, text, query, columns),
+        )
+        closed = predictor.predict([text], replace(query, assigned=None)).answers()[0]["scores"]
+    held = [taxonomy.ids[column] for column in query.known.indices]
+    names, neighbors = _matched_names(predictor, text), _neighbors(predictor, text, query, columns)
     return [
-        {"label": id, "name": taxonomy[id].name, "score": scores[id], "path": path(id), "words": said, "known": had}
-        for id, said, had in zip(answer["labels"], by_word, by_label, strict=True)
+        {
+            "label": id,
+            "name": taxonomy[id].name,
+            "score": answer["scores"][id],
+            "path": _path(taxonomy, id, closed, held),
+            "words": by_word[number],
+            "known": by_label[number],
+            "names": names.get(columns[number], [])[:_MOST_SHOWN],
+            "neighbors": neighbors[number],
+        }
+        for number, id in enumerate(answer["labels"])
+    ]
+
+
+def _path(taxonomy: Taxonomy, label: str, closed: dict[str, float], known: list[str]) -> list[Step]:
+    scores, ids = closed | dict.fromkeys(known, 1.0), [label]
+    while parents := taxonomy[ids[0]].parents:  # the weakest parent is the one that caps the score
+        ids.insert(0, min(parents, key=scores.__getitem__))
+    return [
+        {"label": id, "name": taxonomy[id].name, "step": scores[id] / above, "score": scores[id], "known": id in known}
+        for id, above in zip(ids, [1.0, *map(scores.__getitem__, ids)], strict=False)
+    ]
+
+
+def _word_falls(predictor: Predictor, text: str, query: Query, columns: list[int], most: int) -> list[dict[str, float]]:
+    words, texts = _without_each_word(text, predictor.scorer.vocabulary.max_tokens)
+    return _falls(predictor.predict(texts, query.subset(np.zeros(len(texts), int))), columns, words, most)
+
+
+def _label_falls(predictor: Predictor, text: str, query: Query, columns: list[int]) -> list[dict[str, float]]:
+    taxonomy = predictor.taxonomy
+    given = most_specific(taxonomy, query.known) if query.assigned is None else query.assigned
+    ids = [taxonomy.ids[column] for column in given.indices]
+    fewer = taxonomy.encode([ids, *([other for other in ids if other != id] for id in ids)], close=False)
+    asked = replace(
+        query.subset(np.zeros(len(ids) + 1, int)),
+        known=reach(fewer, taxonomy.parents),
+        assigned=fewer if query.is_assigned else None,
+    )
+    return _falls(predictor.predict([text] * len(asked), asked), columns, ids, len(ids))
+
+
+def _falls(predictions: Predictions, columns: list[int], left_out: Sequence[str], most: int) -> list[dict[str, float]]:
+    """For each label, how far its log-odds fall from the first row to each other, which lacks one of `left_out`."""
+    odds = logit(predictions.score_matrix()[:, columns].toarray().clip(1e-6, 1 - 1e-6))
+    orders = ((fall, np.argsort(-fall, kind="stable")[:most]) for fall in (odds[0] - odds[1:]).T.round(3))
+    return [{left_out[at]: float(fall[at]) for at in order if fall[at] > 0} for fall, order in orders]
+
+
+def _matched_names(predictor: Predictor, text: str) -> dict[int, list[str]]:
+    expert = getattr(predictor.scorer, "experts", {}).get("names")
+    found: dict[int, list[str]] = {}
+    for column, names in expert.matched_names(text).items() if expert else ():
+        found.setdefault(int(predictor.mapping.targets[column]) if predictor.mapping else column, []).extend(names)
+    return found
+
+
+def _neighbors(predictor: Predictor, text: str, query: Query, columns: list[int]) -> list[list[Neighbor]]:
+    if (expert := neighbors_expert(predictor)) is None:
+        return [[] for _ in columns]
+    _, documents, similarities = nearest_documents(predictor, expert, [text], query)
+    has_label = document_labels(predictor, expert, query.is_assigned)[documents][:, columns].toarray()
+    return [
+        [
+            {"id": expert.ids[documents[at]], "similarity": round(float(similarities[at]), 3)}
+            for at in np.flatnonzero(own)[:_MOST_SHOWN]
+        ]
+        for own in has_label.T
     ]
 
 

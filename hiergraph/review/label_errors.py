@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from hiergraph.arrays import cells
+from hiergraph.arrays import cells, empty_rows
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.predictor import Predictor, find_candidates
 from hiergraph.review.neighbor_features import NeighborFeatures
@@ -51,34 +51,35 @@ def check_labels(
     neighbors: NeighborFeatures,
     rows: np.ndarray,
     generator: np.random.Generator,
+    assigned: bool,
 ) -> CheckedLabels:
-    """Describe each most specific label of these documents, and for each a random label in place of one."""
-    taxonomy, specific = predictor.taxonomy, neighbors.specific[rows] > 0
-    places, real = specific.nonzero()
+    """Describe each checked label of these documents, and for each a random label in place of one."""
+    taxonomy, checked = predictor.taxonomy, neighbors.checked[rows] > 0
+    places, real = checked.nonzero()
     noise = generator.integers(len(taxonomy), size=len(rows))
     hosts = np.flatnonzero(~cells(examples.labels, rows, noise))
-    replaced = specific.indices[specific.indptr[hosts] + generator.integers(specific.getnnz(1)[hosts])]
+    replaced = checked.indices[checked.indptr[hosts] + generator.integers(checked.getnnz(1)[hosts])]
     places, labels = np.append(places, hosts), np.append(real, noise[hosts])
     order = np.argsort(places, kind="stable")
     places, labels, absent, planted = places[order], labels[order], np.append(real, replaced)[order], order >= len(real)
-    others = specific[places] > _one_each(absent, len(taxonomy))
+    others = checked[places] > _one_each(absent, len(taxonomy))
     texts, known = [examples.texts[row] for row in rows[places]], reach(others, taxonomy.parents)
     required = reach(_one_each(labels, len(taxonomy)), taxonomy.parents)
-    alone = _model_features(
-        predictor, texts, sp.csr_matrix(known.shape, dtype=bool), required, labels, known + required
-    )
-    beside = _model_features(predictor, texts, known, required, labels, known + required)
+    beside = replace(Query.given(known), required=required, top_k=0, assigned=others if assigned else None)
+    nothing, had = empty_rows(*known.shape), others + _one_each(labels, len(taxonomy)) if assigned else known + required
+    alone = replace(beside, known=nothing, assigned=nothing if assigned else None)
+    by_text, by_both = (_model_features(predictor, texts, query, labels, had) for query in (alone, beside))
     count = others.getnnz(1)
     features = [
-        *alone,
-        *beside,
+        *by_text,
+        *by_both,
         np.log1p(count),
         count == 0,
         *neighbors.describe(rows[places], labels, others).values(),
     ]
-    log_ratio = -(alone[0] + beside[0]) / 2 - np.log(len(taxonomy))
+    log_ratio = -(by_text[0] + by_both[0]) / 2 - np.log(len(taxonomy))
     # A random label above one of the other labels would not be a most specific label.
-    kept = ~cells(known, np.arange(len(labels)), labels)
+    kept = ~cells(others if assigned else known, np.arange(len(labels)), labels)
     return CheckedLabels(*(each[kept] for each in (rows[places], labels, planted, log_ratio, np.stack(features, 1))))
 
 
@@ -106,20 +107,13 @@ def _one_each(labels: np.ndarray, size: int) -> sp.csr_matrix:
 
 
 def _model_features(
-    predictor: Predictor,
-    texts: list[str],
-    known: sp.csr_matrix,
-    required: sp.csr_matrix,
-    labels: np.ndarray,
-    had: sp.csr_matrix,
+    predictor: Predictor, texts: list[str], query: Query, labels: np.ndarray, had: sp.csr_matrix
 ) -> list[np.ndarray]:
     """A label's log-probability before and after calibration, and the mass of labels that it may have replaced."""
-    query, cases = replace(Query.given(known), required=required, top_k=0), np.arange(len(labels))
-    predictions, own = _both_predictions(predictor, texts, query)
+    (predictions, own), cases = _both_predictions(predictor, texts, query), np.arange(len(labels))
     rows, probabilities = predictions.rows, predictions.scores
-    rivals = (probabilities - predictions.best_child(probabilities)) * ~cells(had, rows, predictions.columns).astype(
-        bool
-    )
+    unexplained = probabilities - predictions.best_child(probabilities) if predictions.closed else probabilities
+    rivals = unexplained * ~cells(had, rows, predictions.columns)
     return [
         *(np.log(cells(each.score_matrix(), cases, labels).clip(min=1e-12)) for each in (own, predictions)),
         *(np.log(np.bincount(rows, each, len(cases)) + 0.03) for each in (rivals, rivals / (1.01 - probabilities))),
@@ -131,6 +125,8 @@ def _both_predictions(predictor: Predictor, texts: list[str], query: Query) -> t
     if predictor.mapping:
         predictions = predictor.predict(texts, query)
         return predictions, predictions
-    candidates = find_candidates(predictor.scorer, texts, query)
-    predictions = predictor.postprocessor.score(candidates, query)
-    return predictions, replace(predictions, scores=expit(candidates.logits.astype(np.float64)))
+    postprocessor = predictor.postprocessor(query.is_assigned)
+    candidates = find_candidates(predictor.scorer, texts, postprocessor.model_query(predictor.scorer, query))
+    predictions = postprocessor.score(candidates, query)
+    own = replace(postprocessor, ranker=None).rank(postprocessor.describe(candidates, query))
+    return predictions, own

@@ -23,7 +23,15 @@ if TYPE_CHECKING:
 _CONFUSIONS, _WORST, _SHOWN_CHARACTERS, _BINS = 20, 20, 1500, 10
 
 
-def report(tagger: Tagger | Predictor, corpus: Corpus, path: Source, *, task: str = "tag") -> None:
+def report(
+    tagger: Tagger | Predictor,
+    corpus: Corpus,
+    path: Source,
+    *,
+    task: str = "tag",
+    assigned: bool = False,
+    language: str | None = None,
+) -> None:
     """Write one HTML file with the figures, the taxonomy coloured by F1, and the commonest and the worst mistakes.
 
     Args:
@@ -31,11 +39,14 @@ def report(tagger: Tagger | Predictor, corpus: Corpus, path: Source, *, task: st
         corpus: Labelled documents that it has not seen.
         path: The file to write.
         task: As in `evaluate`.
+        assigned: As in `evaluate`.
+        language: The language of the names that are shown.
     """
     import jinja2
 
     predictor = predictor_of(tagger)
-    outcome, taxonomy = run_task(predictor, corpus, task), predictor.taxonomy
+    taxonomy = predictor.taxonomy.in_language(language) if language else predictor.taxonomy
+    outcome = run_task(predictor, corpus, task, assigned)
     truth = outcome.cases.truth
     true_positives, predicted, support = (each.tolist() for each in metrics.label_counts(truth, outcome.chosen))
     children = [each.tolist() for each in np.split(taxonomy.children.indices, taxonomy.children.indptr[1:-1])]
@@ -79,6 +90,8 @@ def confusions(taxonomy: Taxonomy, outcome: Outcome) -> list[tuple[str, str, int
 
 def _mistakes(taxonomy: Taxonomy, outcome: Outcome) -> tuple[sp.csr_matrix, sp.csr_matrix]:
     truth, chosen = outcome.cases.truth, outcome.chosen
+    if outcome.cases.query.is_assigned:
+        return truth > chosen, chosen > truth
     return most_specific(taxonomy, truth > chosen), most_specific(taxonomy, chosen > truth)
 
 

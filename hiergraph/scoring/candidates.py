@@ -18,7 +18,7 @@ LOGIT_LIMIT = 12.0
 class Candidates:
     """Each document's candidate labels, with a row of named features for each.
 
-    A candidate is not known, and each of its parents is known or a candidate.
+    Each parent of a candidate is known or a candidate. Known labels are candidates only in the assigned reading.
 
     Attributes:
         offsets: Document i has the candidates `offsets[i]:offsets[i + 1]`.
@@ -46,6 +46,13 @@ class Candidates:
             parts[0].names,
             np.concatenate([part.eligible for part in parts]),
             sum(part.truncated for part in parts),
+        )
+
+    def keep(self, kept: np.ndarray) -> Candidates:
+        """Only the candidates of a mask."""
+        offsets = np.concatenate([[0], np.cumsum(kept)])[self.offsets]
+        return Candidates(
+            offsets, self.columns[kept], self.features[kept], self.names, self.eligible[kept], self.truncated
         )
 
     @property

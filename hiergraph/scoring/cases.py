@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -32,23 +32,31 @@ class Cases:
     limits: np.ndarray
 
 
-def pose(task: Task, taxonomy: Taxonomy, examples: Examples, ids: Sequence[object]) -> Cases:
-    """The cases of a task. For `half`, the documents' `ids` decide which of their most specific labels are known."""
+def pose(task: Task, taxonomy: Taxonomy, examples: Examples, assigned: bool = False) -> Cases:
+    """The cases of a task in a reading.
+
+    `half` gives half of a document's most specific labels, or in the assigned reading half of those that were written.
+    """
     if task.completes:
-        known = reach(_half(taxonomy, most_specific(taxonomy, examples.labels), ids), taxonomy.parents)
-        return pose_with(task, taxonomy, examples, known, known.getnnz(1) > 0)
+        given = _half(
+            taxonomy, examples.assigned if assigned else most_specific(taxonomy, examples.labels), examples.ids
+        )
+        return pose_with(task, taxonomy, examples, given, assigned, given.getnnz(1) > 0)
     above = down_to(taxonomy, examples.labels, np.full(len(examples), task.from_level - 1))
-    return pose_with(task, taxonomy, examples, above)
+    return pose_with(task, taxonomy, examples, most_specific(taxonomy, above), assigned)
 
 
 def pose_with(
-    task: Task, taxonomy: Taxonomy, examples: Examples, known: sp.csr_matrix, usable: np.ndarray | bool = True
-) -> Cases:
-    """The cases among the `usable` documents, given their known labels."""
-    truth = down_to(taxonomy, examples.labels > known, examples.limits)
+    task: Task, taxonomy: Taxonomy, examples: Examples, given: sp.csr_matrix, assigned: bool,
+    usable: np.ndarray | bool = True,
+) -> Cases:  # fmt: skip
+    """The cases among the `usable` documents, each of which is given some labels."""
+    known = reach(given, taxonomy.parents)
+    to_find = examples.assigned > (known if task.from_level > 1 else given) if assigned else examples.labels > known
+    truth = down_to(taxonomy, to_find, examples.limits)
     rows = np.flatnonzero((truth.getnnz(1) > 0) & usable)
-    texts = [examples.texts[row] for row in rows]
-    return Cases(task, rows, texts, Query.given(known[rows], task.from_level), truth[rows], examples.limits[rows])
+    query = replace(Query.given(known[rows], task.from_level), assigned=given[rows] if assigned else None)
+    return Cases(task, rows, [examples.texts[row] for row in rows], query, truth[rows], examples.limits[rows])
 
 
 def down_to(taxonomy: Taxonomy, matrix: sp.csr_matrix, limits: np.ndarray) -> sp.csr_matrix:

@@ -89,6 +89,8 @@ def best_labels(
     kept = better | (tied & (tied.cumsum(1, np.int32) <= counts - better.sum(1, keepdims=True)))
     if query.required.nnz:
         kept |= query.required.toarray() & ~excluded
+    if query.is_assigned:
+        kept |= query.known.toarray()
     rows, columns = kept.nonzero()
     return np.searchsorted(rows, np.arange(len(scores) + 1)), rows, columns.astype(np.int32)
 

@@ -21,17 +21,22 @@ class Examples:
         texts: Each document's text.
         labels: Its labels, closed under ancestors.
         limits: The level down to which its labels are complete.
+        assigned: Its labels as they were written.
+        ids: Its id.
     """
 
     texts: list[str]
     labels: sp.csr_matrix
     limits: np.ndarray
+    assigned: sp.csr_matrix
+    ids: list[str | int]
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def subset(self, rows: np.ndarray) -> Examples:
-        return Examples([self.texts[row] for row in rows], self.labels[rows], self.limits[rows])
+        texts, ids = [self.texts[row] for row in rows], [self.ids[row] for row in rows]
+        return Examples(texts, self.labels[rows], self.limits[rows], self.assigned[rows], ids)
 
 
 @dataclass(frozen=True, order=True)
@@ -70,6 +75,9 @@ class Query:
         required: The labels to score however unlikely they are, closed under ancestors.
         from_level: Above this level the known labels are complete.
         top_k: The fewest candidates to give a document.
+        assigned: None asks for the closed reading. Otherwise it has the known labels as they were written, a rejected
+            label rules out only itself, and a model also gives the known labels as candidates.
+        experts: The optional experts that are to run.
     """
 
     known: sp.csr_matrix
@@ -77,6 +85,8 @@ class Query:
     required: sp.csr_matrix
     from_level: int = 1
     top_k: int = 10
+    assigned: sp.csr_matrix | None = None
+    experts: tuple[str, ...] = ()
 
     @classmethod
     def given(cls, known: sp.csr_matrix, from_level: int = 1) -> Query:
@@ -86,6 +96,11 @@ class Query:
 
     def __len__(self) -> int:
         return self.known.shape[0]
+
+    @property
+    def is_assigned(self) -> bool:
+        """Whether it asks for the labels that a cataloguer would write."""
+        return self.assigned is not None
 
     def subset(self, rows: slice | np.ndarray) -> Query:
         nothing = empty_rows(len(np.arange(len(self))[rows]), self.known.shape[1])  # cheaper than slicing

@@ -61,6 +61,10 @@ class Scorer(ABC):
     def batch_limits(self) -> BatchLimits:
         """The largest batch that `score` should be given."""
 
+    def optional_experts(self, assigned: bool) -> tuple[str, ...]:
+        """The parts that run only where a query names them. The names of a part's features start with `part.`."""
+        return ()
+
     @abstractmethod
     def score(self, texts: Sequence[str], query: Query) -> Candidates:
         """The candidates for one batch of at least one text."""

@@ -13,6 +13,7 @@ import safetensors.numpy
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, prefixed
 from hiergraph.errors import InputError
+from hiergraph.inference.assigned import ASSIGNED_FEATURES, AssignedFeatures
 from hiergraph.inference.context import CONTEXT_FEATURES, ContextFeatures
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.postprocessor import Postprocessor
@@ -84,8 +85,11 @@ def encode(predictor: Predictor) -> Contents:
         "model": name,
         "config": json.loads(json.dumps(settings, default=str)),
         "training": {"seed": training.seed, "documents": training.documents, "history": history},
-        "closed": _encode_postprocessor(predictor.postprocessor, "closed", arrays),
+        "closed": _encode_postprocessor(predictor.closed, "closed", arrays),
     }
+    if predictor.assigned and (written := predictor.assigned.assigned):
+        manifest["assigned"] = _encode_postprocessor(predictor.assigned, "assigned", arrays)
+        arrays |= {"assigned.support": written.support, "assigned.shares": written.shares}
     taxonomy = {"labels": _encode_labels(scorer.taxonomy)}
     if predictor.mapping:
         taxonomy["updated_labels"], arrays["mapping.targets"] = (
@@ -109,13 +113,19 @@ def decode(contents: Contents, device: str) -> Predictor:
         list(manifest["training"]["history"]),
     )
     context = ContextFeatures(taxonomy, training.support, documents, scorer.floor)
-    closed = _decode_postprocessor(manifest["closed"], arrays.group("closed"), scorer, context)
-    mapping = None
+    closed = _decode_postprocessor(manifest["closed"], arrays.group("closed"), scorer, context, None)
+    assigned = mapping = None
+    if "assigned" in manifest:
+        support = arrays.within("assigned.support", np.int64, 0, documents, len(taxonomy))
+        written = AssignedFeatures(
+            taxonomy, support, arrays.within("assigned.shares", np.float32, 1e-9, 1, len(taxonomy))
+        )
+        assigned = _decode_postprocessor(manifest["assigned"], arrays.group("assigned"), scorer, context, written)
     if "updated_labels" in contents.taxonomy:
         newer = _decode_labels(contents.taxonomy["updated_labels"])
         targets = arrays.within("mapping.targets", np.int64, -1, len(newer) - 1, len(taxonomy))
         mapping = TaxonomyMapping(scorer, newer, targets)
-    return Predictor(scorer, closed, training, mapping)
+    return Predictor(scorer, closed, assigned, training, mapping)
 
 
 def _decode_scorer(contents: Contents, taxonomy: Taxonomy, device: str) -> Scorer:
@@ -144,15 +154,19 @@ def _encode_postprocessor(postprocessor: Postprocessor, group: str, arrays: Arra
 
 
 def _decode_postprocessor(
-    entry: Json, arrays: CheckedArrays, scorer: Scorer, context: ContextFeatures
+    entry: Json, arrays: CheckedArrays, scorer: Scorer, context: ContextFeatures, written: AssignedFeatures | None
 ) -> Postprocessor:
-    if unknown := set(entry["features"]) - {*scorer.feature_names, *CONTEXT_FEATURES}:
+    if unknown := set(entry["features"]) - {
+        *scorer.feature_names,
+        *CONTEXT_FEATURES,
+        *(ASSIGNED_FEATURES if written else ()),
+    }:
         raise ValueError(f"its ranker reads {min(unknown)}, which the model does not give")
     ranker = Ranker.from_arrays(entry["features"], arrays.group("ranker")) if entry["features"] else None
     thresholds = {
         Task.parse(task, scorer.taxonomy): _decode_thresholds(each) for task, each in entry["thresholds"].items()
     }
-    return Postprocessor(scorer.taxonomy, context, ranker, thresholds)
+    return Postprocessor(scorer.taxonomy, context, ranker, thresholds, written)
 
 
 def _encode_thresholds(thresholds: Thresholds) -> Json:

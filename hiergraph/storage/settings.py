@@ -41,6 +41,9 @@ FROZEN_DEFAULTS: dict[str, dict[str, Any]] = {
         "encoder_rate": 3e-05,
         "encoder_cache": True,
         "experts": ["linear", "neural"],
+        "subwords": 0,
+        "subword_weight": 0.8,
+        "preset": "accurate",
     },
     "hvhmc": {
         **_SHARED,

@@ -32,9 +32,18 @@ def stem(word: str) -> str:
 
 
 def spellings(label: Label) -> list[str]:
-    """A label's name and its first few aliases, without qualifiers in brackets."""
+    """A label's name, its first few aliases and its preferred names in other languages, without qualifiers."""
     aliases = [alias for alias in label.aliases if not _CODE.search(alias)][:_MOST_ALIASES]
-    return [_QUALIFIER.sub("", name) for name in (label.name, *aliases)]
+    preferred = [name.text for name in label.names if name.kind == "preferred" and name.text != label.name]
+    return [_QUALIFIER.sub("", name) for name in (label.name, *aliases, *preferred)]
+
+
+def all_spellings(label: Label) -> dict[str, bool]:
+    """Every name of a label in every language, without qualifiers in brackets, and whether it is a preferred one."""
+    others = (*label.aliases, *(name.text for name in label.names if name.kind != "preferred"))
+    preferred = (label.name, *(name.text for name in label.names if name.kind == "preferred"))
+    found = {_QUALIFIER.sub("", name): False for name in others if name != label.notation and "://" not in name}
+    return found | {_QUALIFIER.sub("", name): True for name in preferred}
 
 
 class TokenizedNames(NamedTuple):

@@ -1,5 +1,6 @@
 """Splitting texts into tokens, which travel as 64-bit hashes."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -23,12 +24,33 @@ _UNSPACED_BLOCKS = (
     (0x20000, 0x32400),
 )
 _PLUS, _SHARP = ord("+"), ord("#")
+# Soft hyphens, zero-width spaces, marks of direction and variation selectors. Joiners are part of the spelling in
+# Persian and the Indic scripts, so they go only after letters of the scripts before those.
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]+"
+    "|(?<![\u0590-\u1dff])[\u200c\u200d]+"
+)
+_MAYBE_INVISIBLE = re.compile("[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
+
+
+class Spans(NamedTuple):
+    """Words as ranges of code points. Word i is `points[starts[i] : ends[i]]`."""
+
+    points: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, words: Sequence[str]) -> "Spans":
+        bounds = np.cumsum([0, *map(len, words)], dtype=np.int32)
+        return cls(np.frombuffer("".join(words).encode("utf-32-le"), np.uint32), bounds[:-1], bounds[1:])
 
 
 class Scan(NamedTuple):
     """The tokens of some texts. Text i has `offsets[i]:offsets[i + 1]`; a token spells `folded[start:end]`."""
 
     folded: str
+    points: np.ndarray
     hashes: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
@@ -60,8 +82,11 @@ def tokenize_each(texts: Sequence[str]) -> list[list[str]]:
 
 
 def fold(text: str) -> str:
-    """A text in lower case and in one Unicode form."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    """A text in lower case and in one Unicode form, without invisible characters."""
+    if text.isascii():
+        return text.lower()
+    visible = _INVISIBLE.sub("", text) if _MAYBE_INVISIBLE.search(text) else text  # searching is much the faster
+    return unicodedata.normalize("NFKC", visible).casefold()
 
 
 def scan(texts: Sequence[str], max_tokens: int) -> Scan:
@@ -69,13 +94,12 @@ def scan(texts: Sequence[str], max_tokens: int) -> Scan:
     folded = [fold(text) for text in texts]
     joined = "".join(folded)
     points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-    return Scan(joined, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), min(max_tokens, 2**31)))
+    return Scan(joined, points, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), min(max_tokens, 2**31)))
 
 
 def hash_words(words: Sequence[str]) -> np.ndarray:
     """The hashes that `scan` gives to these tokens."""
-    points = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32)
-    return _hash_each(points, np.cumsum([0, *map(len, words)]))
+    return _hash_each(Spans.of(words))
 
 
 def text_chunks(texts: Sequence[str]) -> list[Sequence[str]]:
@@ -103,10 +127,10 @@ def _hash(points: np.ndarray, start: int, end: int) -> np.int64:
 
 
 @kernel
-def _hash_each(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(bounds) - 1, np.int64)
+def _hash_each(words: Spans) -> np.ndarray:
+    hashes = np.empty(len(words.starts), np.int64)
     for word in range(len(hashes)):
-        hashes[word] = _hash(points, bounds[word], bounds[word + 1])
+        hashes[word] = _hash(words.points, words.starts[word], words.ends[word])
     return hashes
 
 

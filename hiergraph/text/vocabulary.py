@@ -9,7 +9,7 @@ import numpy as np
 
 from hiergraph.native import threaded
 from hiergraph.text.keys import KeyTable, commonest
-from hiergraph.text.tokens import Scan, hash_words, scan, text_chunks
+from hiergraph.text.tokens import Scan, Spans, hash_words, scan, text_chunks
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str], max_tokens: int = 5000) -> None:
         self.words = list(words)
         self.max_tokens = max_tokens
-        self._table = KeyTable(hash_words(self.words))
+        self.table = KeyTable(hash_words(self.words))
 
     @classmethod
     def fit(
@@ -85,7 +85,7 @@ class Vocabulary:
         )
         table = KeyTable(np.concatenate([keys, hash_words(added)]))
         pieces = threaded(lambda part: Tokens(table.find(part.hashes), part.offsets, part.cut), scans)
-        return cls(_spell(len(table.keys), scans, pieces)[: len(keys)] + added, max_tokens), _join(pieces)
+        return cls(_spell(len(table.keys), scans, pieces)[: len(keys)] + added, max_tokens), join_tokens(pieces)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -96,11 +96,15 @@ class Vocabulary:
         Returns:
             The word ids of all the texts, with -1 for a word outside the vocabulary.
         """
-        return _join(threaded(self._encode, text_chunks(texts)))
+        return join_tokens(threaded(lambda chunk: read_words(self, chunk, self.max_tokens)[0], text_chunks(texts)))
 
-    def _encode(self, texts: Sequence[str]) -> Tokens:
-        found = scan(texts, self.max_tokens)
-        return Tokens(self._table.find(found.hashes), found.offsets, found.cut)
+
+def read_words(vocabulary: Vocabulary, texts: Sequence[str], max_tokens: int) -> tuple[Tokens, Spans]:
+    """The word ids of one run of texts, and the spelling of each token that has none."""
+    found = scan(texts, max_tokens)
+    ids = vocabulary.table.find(found.hashes)
+    unknown = np.flatnonzero(ids < 0)
+    return Tokens(ids, found.offsets, found.cut), Spans(found.points, found.starts[unknown], found.ends[unknown])
 
 
 def _spell(size: int, scans: list[Scan], pieces: list[Tokens]) -> list[str]:
@@ -113,7 +117,8 @@ def _spell(size: int, scans: list[Scan], pieces: list[Tokens]) -> list[str]:
     return words
 
 
-def _join(pieces: list[Tokens]) -> Tokens:
+def join_tokens(pieces: list[Tokens]) -> Tokens:
+    """The tokens of several runs of texts, one after another."""
     if len(pieces) == 1:
         return pieces[0]
     offsets = np.cumsum(np.concatenate([[0], *(piece.lengths for piece in pieces)]))

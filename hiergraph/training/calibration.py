@@ -9,18 +9,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import cells
-from hiergraph.inference.postprocessor import Postprocessor
-from hiergraph.inference.predictor import Predictor, find_candidates
+from hiergraph.inference.predictor import Predictor, find_candidates, map_batches
 from hiergraph.inference.thresholds import rarity
 from hiergraph.scoring.candidates import Candidates
-from hiergraph.scoring.cases import Cases, down_to, pose, pose_with
-from hiergraph.scoring.query import COMPLETE, TAG, Examples, Task
+from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with
+from hiergraph.scoring.query import COMPLETE, TAG, Examples, Query, Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.training.ranker import fit_ranker
 from hiergraph.training.thresholds import best_f1, fit_thresholds
 
-_DEEPEST_TUNED_LEVEL = 4
+_DEEPEST_TUNED_LEVEL, _FEWEST_REFINED = 4, 200
 
 
 @dataclass
@@ -40,10 +39,9 @@ class CheckedCandidates:
     counted: np.ndarray
 
     @classmethod
-    def of(cls, scorer: Scorer, cases: Cases) -> CheckedCandidates:
-        candidates = find_candidates(scorer, cases.texts, cases.query)
+    def of(cls, candidates: Candidates, cases: Cases, taxonomy: Taxonomy) -> CheckedCandidates:
         rows, columns = candidates.rows, candidates.columns
-        counted = scorer.taxonomy.levels[columns] <= cases.limits[rows]
+        counted = taxonomy.levels[columns] <= cases.limits[rows]
         return cls(cases, candidates, cells(cases.truth, rows, columns), counted)
 
 
@@ -51,36 +49,59 @@ def validation_f1(scorer: Scorer, cases: Cases) -> float:
     """The micro-F1 of a model's own probabilities at their best threshold."""
     if not len(cases.rows):
         return 0.0
-    checked = CheckedCandidates.of(scorer, cases)
+    checked = CheckedCandidates.of(find_candidates(scorer, cases.texts, cases.query), cases, scorer.taxonomy)
     return best_f1(checked.candidates.logits[checked.counted], checked.right[checked.counted], cases.truth.nnz)
 
 
-def check_every_task(predictor: Predictor, unseen: Examples) -> list[CheckedCandidates]:
-    """Pose the documents as every task. The candidates get the context of this model's own training data."""
-    checked = [CheckedCandidates.of(predictor.scorer, cases) for cases in _pose_all(predictor.taxonomy, unseen)]
-    context = predictor.postprocessor.context
-    return [replace(each, candidates=context.extend(each.candidates, each.cases.query)) for each in checked]
+def check_every_task(predictor: Predictor, unseen: Examples, assigned: bool) -> list[CheckedCandidates]:
+    """Pose the documents as every task, with every expert. The context features are of this model's training data."""
+    scorer, postprocessor = predictor.scorer, predictor.postprocessor(assigned)
+
+    def describe(texts: Sequence[str], query: Query) -> Candidates:
+        asked = postprocessor.model_query(scorer, query, scorer.optional_experts(assigned))
+        return postprocessor.describe(scorer.score(texts, asked), query)
+
+    def check(cases: Cases) -> CheckedCandidates:
+        candidates = Candidates.join(map_batches(describe, scorer, cases.texts, cases.query, len(cases.texts)))
+        return CheckedCandidates.of(candidates, cases, scorer.taxonomy)
+
+    return list(map(check, _pose_all(scorer.taxonomy, unseen, assigned)))
 
 
-def calibrate(postprocessor: Postprocessor, checked: Sequence[CheckedCandidates], support: np.ndarray) -> None:
-    """Fit a postprocessor's ranker on all tasks, and then each task's thresholds."""
-    tasks = sorted({each.cases.task for each in checked})
+def calibrate(predictor: Predictor, checked: Sequence[CheckedCandidates], assigned: bool) -> None:
+    """Fit a reading's ranker on all tasks, and then each task's thresholds."""
+    if not checked:
+        return
+    postprocessor, tasks, names = (
+        predictor.postprocessor(assigned),
+        sorted({each.cases.task for each in checked}),
+        checked[0].candidates.names,
+    )
     features = np.concatenate([each.candidates.features[each.counted] for each in checked])
     right = np.concatenate([each.right[each.counted] for each in checked])
-    postprocessor.ranker = fit_ranker(checked[0].candidates.names, features, right, len(tasks))
+    experts = predictor.scorer.optional_experts(assigned)
+    postprocessor.ranker = fit_ranker(names, features, right, len(tasks), postprocessor.prior, experts)
     for task in tasks:
         own = [each for each in checked if each.cases.task == task]
         right, counted = np.concatenate([each.right for each in own]), np.concatenate([each.counted for each in own])
         ranked = postprocessor.rank(Candidates.join([each.candidates for each in own])).keep(counted)
         to_find = sp.vstack([each.cases.truth for each in own]).getnnz(0)
-        postprocessor.thresholds[task] = fit_thresholds(ranked, right[counted], to_find, rarity(support))
+        postprocessor.thresholds[task] = fit_thresholds(
+            ranked, right[counted], to_find, rarity(predictor.support(assigned))
+        )
 
 
-def _pose_all(taxonomy: Taxonomy, examples: Examples) -> list[Cases]:
+def _pose_all(taxonomy: Taxonomy, examples: Examples, assigned: bool) -> list[Cases]:
     numbers, levels = np.arange(len(examples)), range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
-    posed = [pose(task, taxonomy, examples, numbers.tolist()) for task in (TAG, COMPLETE, *map(Task, levels))]
+    examples = replace(examples, ids=list(range(len(examples))))  # so that the ids of a file do not change the model
+    # As assigned a document has several times the candidates, and refining is the rare task.
+    refined = examples.subset(numbers[: max(len(examples) // 8, _FEWEST_REFINED)]) if assigned else examples
+    posed = [pose(task, taxonomy, examples, assigned) for task in (TAG, COMPLETE)]
+    posed += [pose(Task(level), taxonomy, refined, assigned) for level in levels]
     # Under `half` a known label never lacks its children. In a catalogue of broad labels it does.
     broad = down_to(taxonomy, examples.labels, 1 + numbers // 8 % np.clip(taxonomy.depth - 1, 1, 3))
     every = 8 if len(posed[1].rows) > len(examples) / 8 else 1
-    posed.append(pose_with(COMPLETE, taxonomy, examples, broad, numbers % every == 0))
+    posed.append(
+        pose_with(COMPLETE, taxonomy, examples, most_specific(taxonomy, broad), assigned, numbers % every == 0)
+    )
     return [cases for cases in posed if len(cases.rows)]

@@ -1,24 +1,47 @@
-"""Validation data for users who bring none."""
+"""Validation documents that share no text with the training documents."""
 
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
+from hiergraph.errors import warn_count
+from hiergraph.inference.predictor import fingerprints
+from hiergraph.scoring.query import Examples
+
 _SHARE, _MOST = 0.1, 3000
 
 
-def hold_out(labels: sp.csr_matrix, generator: np.random.Generator) -> np.ndarray:
-    """A mask of about a tenth of the documents, and leaves every label at least one example."""
-    left, held = labels.getnnz(0), np.zeros(labels.shape[0], bool)
+def hold_out(examples: Examples, generator: np.random.Generator) -> np.ndarray:
+    """A mask of about a tenth of the documents. Copies of a text stay together, and every label keeps an example."""
+    labels, groups = examples.labels, np.unique(fingerprints(examples.texts), return_inverse=True)[1]
+    copies = sp.csr_matrix((np.ones(len(groups), np.int32), (groups, np.arange(len(groups)))))
+    counts = copies @ labels.astype(np.int32)
+    left, held = labels.getnnz(0), np.zeros(counts.shape[0], bool)
     room = min(int(_SHARE * len(held)), _MOST)
-    for row in generator.permutation(len(held)):
-        columns = labels.indices[labels.indptr[row] : labels.indptr[row + 1]]
-        if room and (left[columns] > 1).all():
-            left[columns] -= 1
-            held[row] = True
+    for group in generator.permutation(len(held)):
+        own = slice(counts.indptr[group], counts.indptr[group + 1])
+        if room and (left[counts.indices[own]] > counts.data[own]).all():
+            left[counts.indices[own]] -= counts.data[own]
+            held[group] = True
             room -= 1
-    return held
+    return held[groups]
+
+
+def without_copies(examples: Examples) -> Examples:
+    """The first of the documents that have one text and the same labels. Copies would make figures look surer."""
+    labels = (row.tobytes() for row in np.split(examples.assigned.indices, examples.assigned.indptr[1:-1]))
+    first: dict[tuple[int, bytes], int] = {}
+    for row, key in enumerate(zip(fingerprints(examples.texts).tolist(), labels, strict=True)):
+        first.setdefault(key, row)
+    return examples.subset(np.array(list(first.values())))
+
+
+def without_training_texts(validation: Examples, training: Examples) -> Examples | None:
+    """The validation documents whose texts are new, if any are. The others are counted in a warning."""
+    seen = np.isin(fingerprints(validation.texts), fingerprints(training.texts))
+    warn_count(int(seen.sum()), "validation text", "left out {} that also stood among the training texts")
+    return None if seen.all() else validation.subset(np.flatnonzero(~seen))
 
 
 def folds(texts: Sequence[Hashable], count: int, generator: np.random.Generator) -> list[np.ndarray]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from hiergraph.devices import choose_device, memory_advice
 from hiergraph.errors import InputError, counted, warn_count
+from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.context import ContextFeatures
 from hiergraph.inference.postprocessor import Postprocessor
 from hiergraph.inference.predictor import Predictor, TrainingSummary, fingerprints, warn_truncated
@@ -25,11 +26,12 @@ from hiergraph.scoring.config import Config
 from hiergraph.scoring.query import TAG, Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
-from hiergraph.training.calibration import calibrate, check_every_task, validation_f1
+from hiergraph.training.calibration import CheckedCandidates, calibrate, check_every_task, validation_f1
 from hiergraph.training.checkpoint import Checkpoint, describe
 from hiergraph.training.loop import TrainingLoop
 from hiergraph.training.run import Run
-from hiergraph.training.splits import folds, hold_out
+from hiergraph.training.shares import assigned_shares
+from hiergraph.training.splits import folds, hold_out, without_copies, without_training_texts
 
 # A smaller corpus cannot spare a validation split, and is cross-fitted.
 _SMALL_CORPUS, _FOLDS, _FEWEST_HELD = 1000, 4, 50
@@ -85,25 +87,38 @@ class Trainer:
         return replace(self, run=replace(self.run, verbose=False))
 
     def _fit(self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None) -> Predictor:
-        checked, generator = [], self.run.generator(0)
-        if validation is not None:
-            validation = validation.subset(generator.permutation(len(validation))[:_MOST_VALIDATED])
-        elif len(examples) >= _SMALL_CORPUS and (held := hold_out(examples.labels, generator)).sum() >= _FEWEST_HELD:
+        generator = self.run.generator(0)
+        checked: dict[bool, list[CheckedCandidates]] = {False: [], True: []}
+
+        def check(predictor: Predictor, unseen: Examples) -> None:
+            for assigned, each in checked.items():
+                each += check_every_task(predictor, unseen, assigned)
+
+        validation = None if validation is None else without_training_texts(validation, examples)
+        if (
+            validation is None
+            and len(examples) >= _SMALL_CORPUS
+            and (held := hold_out(examples, generator)).sum() >= _FEWEST_HELD
+        ):
             examples, validation = _split(examples, held)
-            validation = validation.subset(generator.permutation(len(validation)))
             self.run.say(f"holding out {counted(len(validation), 'document')} for validation")
+        if validation is not None:
+            validation = without_copies(validation)
+            validation = validation.subset(generator.permutation(len(validation))[:_MOST_VALIDATED])
         else:
-            for number, held in enumerate(folds(examples.texts, _FOLDS, generator), 1):
-                self.run.say(f"cross-fitting, fold {number}")
+            for number, held in enumerate(folds(fingerprints(examples.texts).tolist(), _FOLDS, generator), 1):
                 seen, unseen = _split(examples, held)
-                checked += check_every_task(self.quiet()._train(seen, None, None)[0], unseen)
+                # A model that has met none of a fold's labels would teach the ranker that it is always wrong.
+                if unseen.assigned[:, seen.assigned.getnnz(0) > 0].nnz:
+                    self.run.say(f"cross-fitting, fold {number}")
+                    check(self.quiet()._train(seen, None, None)[0], without_copies(unseen))
         predictor, truncated = self._train(examples, validation, checkpoint)
         warn_truncated(truncated, predictor.scorer)
         if validation is not None:
-            checked = check_every_task(predictor, validation)
-        if checked:
+            check(predictor, validation)
+        for assigned, each in checked.items():
             with self.run.seeded(3):
-                calibrate(predictor.postprocessor, checked, predictor.support)
+                calibrate(predictor, each, assigned)
         return predictor
 
     def _train(
@@ -123,13 +138,18 @@ class Trainer:
             validate = None
             if validation is not None:
                 watched = validation.subset(np.arange(min(len(validation), _WATCHED)))
-                validate = partial(validation_f1, cases=pose(TAG, self.taxonomy, watched, ()))
+                validate = partial(validation_f1, cases=pose(TAG, self.taxonomy, watched))
             loop = TrainingLoop(module, self.config, validate, self.run, checkpoint)
             scorer, history, truncated = loop.finish(), loop.history, module.truncated
         support, seen = examples.labels.getnnz(0), np.unique(fingerprints(examples.texts))
         context = ContextFeatures(self.taxonomy, support, len(examples), scorer.floor)
         summary = TrainingSummary(self.run.seed, len(examples), support, seen, history)
-        return Predictor(scorer, Postprocessor(self.taxonomy, context), summary), truncated
+        written = AssignedFeatures(self.taxonomy, examples.assigned.getnnz(0), assigned_shares(self.taxonomy, examples))
+        closed, assigned = (
+            Postprocessor(self.taxonomy, context),
+            Postprocessor(self.taxonomy, context, assigned=written),
+        )
+        return Predictor(scorer, closed, assigned, summary), truncated
 
 
 def _split(examples: Examples, held: np.ndarray) -> tuple[Examples, Examples]:

@@ -3,9 +3,9 @@ import pytest
 
 from hiergraph import InputError, Tagger
 from hiergraph.errors import InputWarning
+from hiergraph.inference.arguments import as_labelled
 from hiergraph.models import HectorConfig
 from hiergraph.models.hector.paths import PathSampler
-from hiergraph.scoring.query import Examples
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 SETTINGS = [
@@ -26,7 +26,7 @@ def test_the_papers_preset_trains_at_the_papers_widths():
     config = HectorConfig.resolve({"preset": "Paper"})
     assert (config.encoder_layers, config.decoder_layers, config.smoothing, config.learning_rate) == (6, 6, 0.2, 1e-4)
     shallow = {"preset": "paper", "encoder_layers": 1, "decoder_layers": 1, "epochs": 2}
-    tagger = Tagger(TAXONOMY, model="hector", config=shallow).fit(toy_corpus(32), validation=toy_corpus(8))
+    tagger = Tagger(TAXONOMY, model="hector", config=shallow).fit(toy_corpus(32), validation=toy_corpus(8, seed=1))
     assert tagger.predictor_.scorer.adapter.weight.shape == (600, 300)
     assert tagger.history_[1]["loss"] < tagger.history_[0]["loss"]
     with pytest.warns(InputWarning, match="1 text cut after 500 tokens"):
@@ -40,7 +40,7 @@ def test_sizes_must_fit_the_heads():
 
 def steps(labels, limit=3, most=None):
     """The pairs of a prefix's last label and its target."""
-    examples = Examples([""], TAXONOMY.encode([labels]), np.array([limit]))
+    examples = as_labelled(TAXONOMY, [""], [labels], limit)
     batch = PathSampler(TAXONOMY, examples, most).draw(np.array([0]))
     inputs, outputs = ["start", *(TAXONOMY.ids[label] for label in batch.labels[0])], [*TAXONOMY.ids, "end"]
     return {(inputs[batch.steps[row]], outputs[target]) for row, target in zip(batch.rows, batch.targets, strict=True)}

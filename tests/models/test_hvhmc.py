@@ -23,7 +23,7 @@ def test_each_variant_learns_and_differs_from_the_default(trained, settings):
 def test_a_vector_file_is_where_words_start(tmp_path):
     (tmp_path / "glove.txt").write_text("x0jazz 1 0\nx0tennis 1 0\nx0optics -1 0\n")
     config = {"vectors": tmp_path / "glove.txt", "variant": "no_graph", "dim": 8, "epochs": 1, "embedding_rate": 1e-9}
-    tagger = Tagger(TAXONOMY, model="hvhmc", config=config).fit(toy_corpus(80), validation=toy_corpus(20))
+    tagger = Tagger(TAXONOMY, model="hvhmc", config=config).fit(toy_corpus(80), validation=toy_corpus(20, seed=1))
     model = tagger.predictor_.scorer
     jazz, tennis, optics = model.embed(model.vocabulary.encode(["x0jazz", "x0tennis", "x0optics"])).cpu()
     assert jazz @ tennis > 0.9

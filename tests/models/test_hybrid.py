@@ -97,7 +97,7 @@ def test_a_new_expert_is_one_line_and_its_labels_join_from_outside_the_walk(monk
     texts = [f"the same {each[0][::-1]}{number}" for number, each in enumerate(labels)]
     config = {"experts": "linear,last"}
     Tagger(TAXONOMY, config=config).fit(texts[:300], labels[:300], (texts[300:], labels[300:])).save(tmp_path)
-    tagger, query = Tagger.load(tmp_path), replace(Query.given(TAXONOMY.encode([[]])), top_k=0)
+    tagger, query = Tagger.load(tmp_path), replace(Query.given(TAXONOMY.encode([[]])), top_k=0, experts=("last",))
     found = find_candidates(tagger.predictor_.scorer, ["the same desunu"], query)
     unused = found.columns == TAXONOMY.column("unused")
     assert found.logits[unused] < -4
@@ -109,11 +109,11 @@ def test_a_new_expert_is_one_line_and_its_labels_join_from_outside_the_walk(monk
     assert "jazz" not in tagger.suggest(["the same zzaj"], rejected=[["music"]], top_k=99)[0]["scores"]
 
 
-@pytest.mark.parametrize("experts", EXPERTS)
+@pytest.mark.parametrize("experts", ["linear", "neural", "neighbors", "flat"])
 def test_each_expert_learns_alone(experts, tmp_path):
     tagger = Tagger(TAXONOMY, config=QUICK["hybrid"] | {"experts": experts})
     tagger.fit(toy_corpus(400), validation=toy_corpus(150, seed=1)).save(tmp_path)
-    assert Tagger.load(tmp_path).score(toy_corpus(80, seed=2)) > 0.85
+    assert Tagger.load(tmp_path).score(toy_corpus(80, seed=2), assigned=experts == "flat") > 0.85
 
 
 def test_a_crowd_of_children_is_clustered_out_of_sight(crowded):
@@ -123,6 +123,12 @@ def test_a_crowd_of_children_is_clustered_out_of_sight(crowded):
     assert min(review.evaluate(crowded, test, task=task)["micro_f1"] for task in ("tag", "half", "refine2")) > 0.8
     for answer in crowded.suggest(test.texts):
         assert_consistent(CROWDED, answer)
+
+
+def test_an_expert_that_gains_nothing_does_not_run(monkeypatch):
+    tagger = Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(toy_corpus(300), validation=toy_corpus(300, seed=1))
+    monkeypatch.setattr("hiergraph.experts.names.model.NamesExpert.propose", None)  # these texts name no label
+    assert min(tagger.score(toy_corpus(40, seed=2), assigned=assigned) for assigned in (False, True)) > 0.8
 
 
 @pytest.mark.parametrize("names", [True, False])
@@ -137,7 +143,9 @@ def test_where_texts_name_their_labels_one_without_examples_is_found(names):
     assert (next(iter(answer["scores"])) == "0") == names
 
 
-@pytest.mark.parametrize("settings", [{"graph": True}, {"names": False, "bigrams": 0, "embedded_words": 70}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"graph": True}, {"preset": "fast"}, {"names": False, "bigrams": 0, "embedded_words": 70}], ids=str
+)
 def test_its_settings_learn(settings):
     tagger = Tagger(TAXONOMY, config=QUICK["hybrid"] | settings).fit(toy_corpus(300), validation=toy_corpus(80, seed=1))
     assert tagger.score(toy_corpus(80, seed=2)) > 0.9

@@ -16,6 +16,8 @@ from tests.toy import toy_corpus
         ("cafe\u0301 café", ["café", "café"]),
         ("图书馆学 GPU加速 猫", ["图书", "书馆", "馆学", "gpu", "加速", "猫"]),
         (" \n.\ud800", []),
+        ("re\u200bgat\u00adta re\u200dgatta\ufe0f reg\u2060atta\u200e", ["regatta"] * 3),
+        ("\u0645\u06cc\u200c\u0631\u0648\u0645", ["\u0645\u06cc\u200c\u0631\u0648\u0645"]),
     ],
 )
 def test_tokens(text, tokens):

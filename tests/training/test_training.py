@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from hiergraph import InputError, Tagger, datasets, review
 from hiergraph.batching import budget_slices
+from hiergraph.scoring.query import Examples
 from hiergraph.training.optimizer import RowAdagrad
 from hiergraph.training.splits import folds, hold_out
 from hiergraph.training.trainer import Trainer
@@ -16,7 +17,7 @@ from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 def test_holding_out_never_takes_a_labels_only_example():
     labels = sp.csr_matrix(np.eye(200, 151, dtype=bool) | (np.arange(151) == 150))
-    held = hold_out(labels, np.random.default_rng(0))
+    held = hold_out(Examples(list(map(str, range(200))), labels, None, labels, None), np.random.default_rng(0))
     assert held.sum() == 20
     assert not held[:150].any()
 
@@ -52,7 +53,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(monkeypatch):
 
     monkeypatch.setattr("hiergraph.training.trainer.validation_f1", scripted)
     tagger = Tagger(TAXONOMY, config=QUICK["hybrid"] | {"patience": 2, "schedule": "constant"})
-    assert len(tagger.fit(toy_corpus(60), validation=toy_corpus(20)).history_) == 4
+    assert len(tagger.fit(toy_corpus(60), validation=toy_corpus(20, seed=1)).history_) == 4
     assert [np.array_equal(each, tagger.predictor_.scorer.to_arrays()["neural.words"]) for each in weights] == [
         False,
         True,
@@ -63,7 +64,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(monkeypatch):
 
 def test_divergence_gets_advice():
     with pytest.raises(InputError, match="lower the setting learning_rate"):
-        Tagger(TAXONOMY, config={"learning_rate": 1e30}).fit(toy_corpus(200), validation=toy_corpus(20))
+        Tagger(TAXONOMY, config={"learning_rate": 1e30}).fit(toy_corpus(200), validation=toy_corpus(20, seed=1))
 
 
 @pytest.mark.parametrize(("count", "learned", "trainings"), [(999, 999, 5), (1000, 900, 1)])

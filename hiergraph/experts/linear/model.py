@@ -23,6 +23,7 @@ class LinearExpert(Expert):
     """
 
     feature_names = STEP_FEATURES
+    optional = False
 
     def __init__(self, tree: LabelTree, weights: WeightedRows, gains: np.ndarray) -> None:
         self.weights, self.gains, self.index = weights, gains, InvertedIndex.build(tree, weights)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import Rows, WeightedRows
-from hiergraph.experts.expert import TrainingData
+from hiergraph.experts.expert import SharedParts, TrainingData
 from hiergraph.experts.inverted_index import WEIGHT_UNIT
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.linear.model import LinearExpert
@@ -15,6 +15,7 @@ from hiergraph.experts.linear.svm import MENTION_SCALE, row_squares, solve_nodes
 from hiergraph.experts.steps import linear_margin
 from hiergraph.native import threaded
 from hiergraph.nn import processes
+from hiergraph.text.names import all_spellings
 
 _JOBS = 64
 _STARTING_BIAS = -0.5
@@ -28,13 +29,20 @@ _MOST_TRIED, _TRIED_SHARE, _FEWEST_HELD = 200, 0.1, 50
 
 def fit(data: TrainingData) -> LinearExpert:
     """Solve every node's SVM."""
-    config, tree, featurizer = data.shared.config, data.shared.tree, data.shared.featurizer
-    names = featurizer.word_tfidf.transform(featurizer.vocabulary.encode(data.shared.taxonomy.names))
-    names = names * np.float32(_NAME_WEIGHT * config.names)
+    config, tree, names = data.shared.config, data.shared.tree, name_weights(data.shared)
     names.resize(tree.root, names.shape[1])
     mentions = data.features.mentions.to_matrix(2 * len(tree))
     problem = LinearProblem(data.features.terms, mentions, data.truth, data.examples.limits, tree, names, config.prune)
     return problem.solve(config.cost)
+
+
+def name_weights(shared: SharedParts) -> sp.csr_matrix:
+    """The weights that each label starts from: the terms of its preferred names."""
+    preferred = (
+        [name for name, is_preferred in all_spellings(label).items() if is_preferred] for label in shared.taxonomy
+    )
+    terms = shared.featurizer.transform_corpus([" ; ".join(names) for names in preferred]).terms
+    return terms * np.float32(_NAME_WEIGHT * shared.config.names)
 
 
 @dataclass

@@ -30,6 +30,7 @@ class NeuralExpert(Expert):
     """
 
     feature_names = STEP_FEATURES
+    optional = False
 
     def __init__(self, shared: SharedParts, arrays: CheckedArrays, encoder: Encoder | None) -> None:
         self.shared, self.encoder = shared, encoder

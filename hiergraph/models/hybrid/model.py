@@ -45,10 +45,8 @@ class Hybrid(Scorer):
     ) -> Hybrid:
         tree = LabelTree.from_arrays(taxonomy, arrays.group("tree"))
         shared = SharedParts(taxonomy, config, tree, Featurizer.from_arrays(config, tree, vocabulary, arrays))
-        classes = {name: resolve_name(EXPERTS[name].model) for name in config.experts}
-        return cls(
-            shared, {name: each.from_arrays(shared, arrays.group(name), device) for name, each in classes.items()}
-        )
+        classes = expert_classes(shared).items()
+        return cls(shared, {name: each.from_arrays(shared, arrays.group(name), device) for name, each in classes})
 
     def to_arrays(self) -> ArrayDict:
         arrays = self.shared.featurizer.to_arrays() | prefixed("tree", self.shared.tree.to_arrays())
@@ -58,8 +56,12 @@ class Hybrid(Scorer):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        named = (f"{name}.{feature}" for name, expert in self.experts.items() for feature in expert.feature_names)
-        return (*_OWN_FEATURES, *named)
+        return _feature_names(self.experts)
+
+    def optional_experts(self, assigned: bool) -> tuple[str, ...]:
+        return tuple(
+            name for name, each in self.experts.items() if each.optional and (assigned or not each.only_assigned)
+        )
 
     @property
     def batch_limits(self) -> BatchLimits:
@@ -68,7 +70,8 @@ class Hybrid(Scorer):
 
     def score(self, texts: Sequence[str], query: Query) -> Candidates:
         features = self.shared.featurizer.transform(texts)
-        proposals = {name: expert.propose(features, query) for name, expert in self.experts.items()}
+        experts = {name: each for name, each in self.experts.items() if not each.optional or name in query.experts}
+        proposals = {name: expert.propose(features, query) for name, expert in experts.items()}
         found = walk(
             self.shared.tree,
             query,
@@ -86,7 +89,17 @@ class Hybrid(Scorer):
             else:
                 form = "sparse" if isinstance(proposal, SparseSteps) else "dense"
                 blocks.append(_take(found, [f"{form}.{name}" for name in STEP_FEATURES]))
-        return replace(found, features=np.hstack(blocks), names=self.feature_names, truncated=features.tokens.cut)
+        return replace(found, features=np.hstack(blocks), names=_feature_names(experts), truncated=features.tokens.cut)
+
+
+def expert_classes(shared: SharedParts) -> dict[str, type[Expert]]:
+    """The experts of a model: those in its settings that apply to it."""
+    classes = {name: resolve_name(EXPERTS[name].model) for name in shared.config.experts}
+    return {name: each for name, each in classes.items() if each.applies(shared)}
+
+
+def _feature_names(experts: Mapping[str, Expert]) -> tuple[str, ...]:
+    return (*_OWN_FEATURES, *(f"{name}.{feature}" for name, each in experts.items() for feature in each.feature_names))
 
 
 def _only(form: type[Steps], proposals: Mapping[str, object]) -> Steps | None:

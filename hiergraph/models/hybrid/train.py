@@ -11,7 +11,7 @@ from hiergraph.experts.expert import Expert, SharedParts, TrainingData
 from hiergraph.experts.featurizer import Featurizer
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.registry import EXPERTS
-from hiergraph.models.hybrid.model import Hybrid
+from hiergraph.models.hybrid.model import Hybrid, expert_classes
 from hiergraph.nn import processes
 from hiergraph.nn.graph_embedding import label_centroids
 from hiergraph.nn.training_module import TrainingModule
@@ -33,7 +33,7 @@ class HybridModule(TrainingModule[Scorer]):
         data = training_data(taxonomy, config, examples, device)
         self.shared, self.lengths, self.truncated = data.shared, data.features.tokens.lengths, data.features.tokens.cut
         self.experts: dict[str, Expert | TrainingModule[Expert]] = {
-            name: resolve_name(EXPERTS[name].fit)(data) for name in config.experts
+            name: resolve_name(EXPERTS[name].fit)(data) for name in expert_classes(data.shared)
         }
         self.learning = nn.ModuleDict(
             {name: each for name, each in self.experts.items() if isinstance(each, nn.Module)}
@@ -66,5 +66,5 @@ def training_data(taxonomy: Taxonomy, config: HybridConfig, examples: Examples, 
         taxonomy, processes.from_first(label_centroids(vectors, embedded, examples.labels).numpy())
     )
     shared = SharedParts(taxonomy, config, tree, Featurizer.fit(config, tree, words, names))
-    features = shared.featurizer.transform(examples.texts, words.tokens)
+    features = shared.featurizer.transform_corpus(examples.texts)
     return TrainingData(shared, examples, features, tree.nodes_of(examples.labels), vectors.numpy(), device)

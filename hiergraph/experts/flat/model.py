@@ -1,0 +1,69 @@
+"""The flat expert as it tags."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from hiergraph.arrays import ArrayDict, CheckedArrays, WeightedRows, empty_rows, prefixed
+from hiergraph.experts.expert import Expert, LabelScores, SharedParts
+from hiergraph.experts.featurizer import Features
+from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.linear.model import LinearExpert
+from hiergraph.experts.walk import walk
+from hiergraph.scoring.query import Query
+from hiergraph.taxonomy import Label, Taxonomy
+
+# It scores so many labels of a text, and proposes those with this probability.
+_SCORED, _PROPOSED_LOGIT = 40, -6.0
+# Logits become heights above this, so that 0 is right for the labels that it does not score.
+_LOWEST_LOGIT = -10.0
+
+
+class FlatExpert(Expert):
+    """A linear expert of its own for the labels that were ever assigned, clustered by their documents alone.
+
+    The walk down the taxonomy loses a label for good at one wrong parent. This expert does not.
+
+    Args:
+        columns: The labels that it knows.
+        tree: Their clusters.
+        linear: The SVMs of that tree's nodes.
+    """
+
+    feature_names = ("path", "step", "below_best")
+    only_assigned = True
+
+    def __init__(self, columns: np.ndarray, tree: LabelTree, linear: LinearExpert) -> None:
+        self.columns, self.tree, self.linear = columns, tree, linear
+
+    @classmethod
+    def applies(cls, shared: SharedParts) -> bool:
+        return shared.taxonomy.depth > 1 or "linear" not in shared.config.experts
+
+    @classmethod
+    def from_arrays(cls, shared: SharedParts, arrays: CheckedArrays, device: str) -> FlatExpert:
+        columns = arrays.within("columns", np.int32, 0, len(shared.taxonomy) - 1, None)
+        tree = LabelTree.from_arrays(flat_taxonomy(len(columns)), arrays.group("tree"))
+        return cls(columns, tree, LinearExpert.from_arrays(replace(shared, tree=tree), arrays, device))
+
+    def to_arrays(self) -> ArrayDict:
+        return {"columns": self.columns} | prefixed("tree", self.tree.to_arrays()) | self.linear.to_arrays()
+
+    def propose(self, features: Features, query: Query) -> LabelScores:
+        nothing = empty_rows(len(query), len(self.columns))
+        own_query, no_mentions = (
+            replace(Query.given(nothing), top_k=_SCORED),
+            WeightedRows.of(nothing.astype(np.float32)),
+        )
+        found = walk(self.tree, own_query, no_mentions, sparse=self.linear.propose(features, query), floor=0.03)
+        best = np.maximum.reduceat(found.logits, found.offsets[:-1])[found.rows]
+        logits = np.stack([found.logits, found.features[:, found.names.index("sparse.step")], found.logits - best], 1)
+        heights = (logits - np.float32(_LOWEST_LOGIT)).clip(min=0)
+        return LabelScores(found.offsets, self.columns[found.columns], heights, found.logits >= _PROPOSED_LOGIT)
+
+
+def flat_taxonomy(size: int) -> Taxonomy:
+    """A taxonomy of one level, whose columns are in the order of its numbers."""
+    return Taxonomy(Label(f"{number:07}") for number in range(size))

@@ -1,0 +1,1 @@
+"""The names expert: where and how well a text has each label's names."""

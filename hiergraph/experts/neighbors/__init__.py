@@ -1,0 +1,1 @@
+"""The neighbors expert: labels passed on from the most similar training documents."""
