@@ -87,7 +87,7 @@ class Taxonomy:
 
         Args:
             path: A table (`.csv`, `.tsv`, `.xlsx`) or a SKOS file (`.ttl`, `.rdf`).
-            language: The language tag of the names in SKOS.
+            language: In SKOS, the language tag of the names that have none.
         """
         write_labels(self, path, language)
 
@@ -96,7 +96,8 @@ class Taxonomy:
         """Build a taxonomy from a NetworkX graph.
 
         Args:
-            graph: A directed graph with edges from parent to child. Nodes may have a `name` and `aliases`.
+            graph: A directed graph with edges from parent to child. Nodes may have a `name`, `aliases`, a
+                `notation`, `names` and `related`, as a `Label` has.
 
         Returns:
             A taxonomy whose ids are the nodes, as strings.
@@ -111,7 +112,13 @@ class Taxonomy:
             raise InputError("the graph must be directed, with edges from parent to child")
         return cls(
             Label(
-                str(node), str(data.get("name", "")), tuple(map(str, graph.pred[node])), tuple(data.get("aliases", ()))
+                str(node),
+                str(data.get("name", "")),
+                tuple(map(str, graph.pred[node])),
+                tuple(data.get("aliases", ())),
+                notation=as_text(data.get("notation")),
+                names=tuple(Name(each) if isinstance(each, str) else Name(*each) for each in data.get("names", ())),
+                related=tuple(map(str, data.get("related", ()))),
             )
             for node, data in graph.nodes(data=True)
         )
@@ -120,13 +127,15 @@ class Taxonomy:
         """Convert the taxonomy to a NetworkX graph.
 
         Returns:
-            A graph of label ids, with edges from parent to child. Nodes have a `name`, `aliases` and a `level`.
+            A graph of label ids, with edges from parent to child. Nodes have a `name`, `aliases`, a `level`, a
+                `notation`, `names` and `related`.
         """
         import networkx as nx
 
         graph = nx.DiGraph()
         for label, level in zip(self, self.levels.tolist(), strict=True):
             graph.add_node(label.id, name=label.name, aliases=label.aliases, level=level)
+            graph.nodes[label.id].update(notation=label.notation, names=label.names, related=label.related)
             graph.add_edges_from((parent, label.id) for parent in label.parents)
         return graph
 

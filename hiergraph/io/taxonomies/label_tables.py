@@ -43,15 +43,27 @@ def labels_of_table(rows: Iterable[Row], problems: Problems) -> Iterable[Label]:
         place = find_column(headings, names)
         return ["" if place is None else as_text(row.values[place]).strip() for row in rows]
 
+    def with_notations(labels: Iterable[Label]) -> Iterable[Label]:
+        if "notation" not in headings or find_column(headings, IDS) == headings.index("notation"):
+            return labels
+        notations: dict[str, str] = {}
+        for id, notation, row in zip(column(*IDS), column("notation"), rows, strict=True):
+            if id and notation and notations.setdefault(id, notation) != notation:
+                problems.add(row.where, f"the id {id!r} has two notations, {notations[id]!r} and {notation!r}")
+        problems.check()
+        return (replace(label, notation=notations.get(label.id, "")) for label in labels)
+
     if find_column(headings, PARENTS) is not None:
         ids = column(*IDS, *_CHILDREN, *NAMES)
         parts = zip(ids, column(*NAMES), column(*PARENTS), column(*ALIASES), rows, strict=True)
         labels = [Label(id, name, (above,), tuple(split_cell(more)), row.where) for id, name, above, more, row in parts]
-        return link_parents(labels, only_edges=find_column(headings, _CHILDREN) is not None)
+        return with_notations(link_parents(labels, only_edges=find_column(headings, _CHILDREN) is not None))
     if levels := _level_columns(headings):
-        return labels_of_paths(_level_paths(rows, levels, column(*IDS), problems), problems)
+        return with_notations(labels_of_paths(_level_paths(rows, levels, column(*IDS), problems), problems))
     triples = zip(column(*_PATHS), column(*IDS), rows, strict=True)
-    return labels_of_paths((LabelPath.parse(path, id, row.where) for path, id, row in triples), problems)
+    return with_notations(
+        labels_of_paths((LabelPath.parse(path, id, row.where) for path, id, row in triples), problems)
+    )
 
 
 def link_parents(labels: list[Label], only_edges: bool = False) -> Iterator[Label]:
@@ -85,12 +97,14 @@ def link_parents(labels: list[Label], only_edges: bool = False) -> Iterator[Labe
 
 def table_of_labels(labels: Iterable[Label]) -> Iterator[list[str]]:
     """Yield a header, and then a row for each parent of each label. A top-level label gets one row."""
-    yield ["id", "parent", "name", "aliases"]
+    labels = list(labels)
+    width = 5 if any(label.notation for label in labels) else 4
+    yield ["id", "parent", "name", "aliases", "notation"][:width]
     for label in labels:
         aliases = " | ".join(label.aliases)
         if listed(aliases) is not None or split_cell(aliases) != list(label.aliases):
             aliases = json.dumps(label.aliases, ensure_ascii=False)
-        yield from ([label.id, parent, label.name, aliases] for parent in label.parents or [""])
+        yield from ([label.id, parent, label.name, aliases, label.notation][:width] for parent in label.parents or [""])
 
 
 def _level_columns(headings: list[str]) -> list[int]:

@@ -14,6 +14,7 @@ from rdflib.exceptions import Error as RdfError
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, created, ending, opened, read_lines
 from hiergraph.io.records import Label, Name
+from hiergraph.io.taxonomies.languages import language_tag, same_language
 from hiergraph.io.taxonomies.retired import current_labels
 
 # Stands before ids that are no URIs, and is the base of relative ones, so that no id depends on where a file lies.
@@ -54,8 +55,8 @@ def read_skos(path: Source, language: str | None) -> Iterator[Label]:
         for child in graph.of(id, SKOS.narrower):
             parents.get(_id(child), []).append(id)
     languages = Counter(_language(name) for id in parents for name in graph.of(id, SKOS.prefLabel))
-    wanted = (language or "en").lower().replace("_", "-")
-    if not any(_fits(each, wanted) for each in languages):
+    wanted = language_tag(language or "en")
+    if not any(same_language(each, wanted) for each in languages):
         if language and languages.keys() - {""}:
             raise InputError(
                 f"{path}: no label is in {language!r}; the file has {', '.join(sorted(filter(None, languages)))}"
@@ -63,12 +64,17 @@ def read_skos(path: Source, language: str | None) -> Iterator[Label]:
         wanted = max(sorted(languages), key=languages.__getitem__, default="")
 
     def preference(name: Any) -> tuple[bool, bool, int, str]:
-        return _language(name) != wanted, not _fits(_language(name), wanted), -languages[_language(name)], str(name)
+        return (
+            _language(name) != wanted,
+            not same_language(_language(name), wanted),
+            -languages[_language(name)],
+            str(name),
+        )
 
     def term(id: str) -> Label:
         name = min(graph.of(id, SKOS.prefLabel) or graph.of(id, RDFS.label), key=preference, default="")
         others = graph.of(id, SKOS.altLabel, SKOS.hiddenLabel)
-        aliases = [each for each in others if not _language(each) or _fits(_language(each), wanted)]
+        aliases = [each for each in others if not _language(each) or same_language(_language(each), wanted)]
         notations = graph.of(id, SKOS.notation)
         return Label(
             id, str(name), tuple(parents[id]), tuple(map(str, aliases + notations)), id,
@@ -81,16 +87,30 @@ def read_skos(path: Source, language: str | None) -> Iterator[Label]:
 
 
 def write_skos(labels: Iterable[Label], path: Path, language: str | None) -> None:
-    """Write labels as one SKOS concept scheme, with their names tagged as `language`."""
-    graph, scheme = Graph(), URIRef("urn:x-hiergraph:scheme")
+    """Write labels as one SKOS concept scheme, tagging as `language` the names that have no language."""
+    graph, scheme, links = Graph(), URIRef("urn:x-hiergraph:scheme"), dict(_NAMES)
     graph.add((scheme, RDF.type, SKOS.ConceptScheme))
     for label in labels:
-        facts = [(RDF.type, SKOS.Concept), (SKOS.inScheme, scheme), (SKOS.prefLabel, Literal(label.name, language))]
-        facts += [(SKOS.altLabel, Literal(alias, language)) for alias in label.aliases]
+        facts = [(RDF.type, SKOS.Concept), (SKOS.inScheme, scheme)]
+        facts += [(links[kind], Literal(text, tag or None)) for text, tag, kind in _all_names(label, language)]
+        facts += [(SKOS.notation, Literal(label.notation))] if label.notation else []
+        facts += [(SKOS.related, _uri(other)) for other in label.related]
         facts += [(SKOS.broader, _uri(parent)) for parent in label.parents] or [(SKOS.topConceptOf, scheme)]
         graph.addN((_uri(label.id), *fact, graph) for fact in facts)
     with created(path) as file:
         file.write(graph.serialize(format=_SYNTAXES[ending(path)]))
+
+
+def _all_names(label: Label, language: str | None) -> list[Name]:
+    """List a label's `names`, with its name and its aliases where those are not among them."""
+    tag = language_tag(language or "")
+    preferred = {name.language: name.text for name in label.names if name.kind == "preferred"}
+    own_tag = "" if tag in preferred else tag  # SKOS allows one preferred name in a language
+    names = [Name(text, had or (own_tag if kind == "preferred" else tag), kind) for text, had, kind in label.names]
+    if not label.names or label.name not in (label.id, *(name.text for name in names if name.kind == "preferred")):
+        names.append(Name(label.name, own_tag))
+    written = {label.notation, *(name.text for name in names)}
+    return names + [Name(alias, tag, "alternative") for alias in label.aliases if alias not in written]
 
 
 def _parse(path: Source) -> _Statements:
@@ -107,10 +127,6 @@ def _parse(path: Source) -> _Statements:
 
 def _language(name: Any) -> str:
     return (getattr(name, "language", None) or "").lower()
-
-
-def _fits(language: str, wanted: str) -> bool:
-    return language.partition("-")[0] == wanted.partition("-")[0]
 
 
 def _id(node: Any) -> str:
