@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from hiergraph.errors import InputError, nearest
 from hiergraph.io.records import Label
@@ -11,6 +12,14 @@ from hiergraph.io.taxonomies.paths import LabelPath
 _COMMA = re.compile("(,)")
 # The most separators inside one name or path.
 _LONGEST_RUN = 12
+
+Spellings = Callable[[Label], Iterable[str]]
+_USUAL: list[Spellings] = [lambda label: [label.id], lambda label: [label.name], lambda label: label.aliases]
+_FURTHER: list[Spellings] = [
+    lambda label: [label.notation] if label.notation else [],
+    lambda label: [name.text for name in label.names if name.kind == "preferred"],
+    lambda label: [name.text for name in label.names if name.kind != "preferred"],
+]
 
 
 class UnknownLabelError(InputError):
@@ -28,24 +37,18 @@ class Lookup:
     """An index from the ways of writing a label to its id.
 
     The order of precedence is: exact id, exact name, id and then name ignoring case and spacing, exact alias,
-    and alias ignoring case and spacing.
+    and alias ignoring case and spacing. Only a text or a cell that these do not explain is tried as a notation,
+    as a preferred name in any language, and as another name in any language.
     """
 
     def __init__(self, labels: Sequence[Label], path_of: Callable[[str], list[str]]) -> None:
         self._labels, self._path_of = {label.id: label for label in labels}, path_of
-        self._exact: list[dict[str, list[str]]] = [{}, {}, {}]
-        self._plain: list[dict[str, list[str]]] = [{}, {}, {}]
-        for label in labels:
-            for kind, spellings in enumerate(([label.id], [label.name], label.aliases)):
-                for table, keys in ((self._exact, spellings), (self._plain, set(map(plain, spellings)))):
-                    for key in keys:
-                        table[kind].setdefault(key, []).append(label.id)
-
-        self._spellings = [*self._exact[1], *self._exact[0]]
+        self._usual = _Index(self._labels, _USUAL)
+        self._spellings = [*(label.name for label in labels), *self._labels]
 
     def find(self, text: str) -> str:
         """Return the id of the label that the text names. Raise `InputError` unless exactly one matches."""
-        found = self._matches(text)
+        found = self._usual.matches(text) or self._wide.matches(text)
         if not found:
             raise UnknownLabelError(text, self._spellings)
         if found[1:]:
@@ -55,9 +58,41 @@ class Lookup:
             raise InputError(f"{text!r} fits {len(found)} labels: {' and '.join(paths)}; give an id or a path")
         return found[0]
 
+    def candidates(self, text: str) -> set[str]:
+        """Return the ids of all labels that the text could stand for, whatever the precedence."""
+        return {*self._wide.matches(text), *self._wide.called(text)}
+
     def split(self, cell: str) -> list[str]:
         """Split a cell into its labels. A separator inside a label's name does not split it."""
-        if self._matches(cell):
+        pieces = self._usual.split(cell)
+        return pieces if all(map(self._usual.matches, pieces)) else self._wide.split(cell)
+
+    @cached_property
+    def _wide(self) -> "_Index":
+        has_more = any(label.notation or label.names for label in self._labels.values())
+        return _Index(self._labels, _USUAL + _FURTHER) if has_more else self._usual
+
+
+class _Index:
+    """The labels by some kinds of spelling, of which the first two are the id and the name."""
+
+    def __init__(self, labels: dict[str, Label], kinds: Sequence[Spellings]) -> None:
+        self._labels = labels
+        exact: list[dict[str, list[str]]] = [{} for _ in kinds]
+        self._plain: list[dict[str, list[str]]] = [{} for _ in kinds]
+        for label in labels.values():
+            for kind, spellings_of in enumerate(kinds):
+                spellings = set(spellings_of(label))
+                for table, keys in ((exact, spellings), (self._plain, set(map(plain, spellings)))):
+                    for key in keys:
+                        table[kind].setdefault(key, []).append(label.id)
+        self._precedence = [(exact[0], True), (exact[1], True), (self._plain[0], False), (self._plain[1], False)]
+        for kind in range(2, len(kinds)):
+            self._precedence += [(exact[kind], True), (self._plain[kind], False)]
+
+    def split(self, cell: str) -> list[str]:
+        """Split a cell into its labels. A separator inside a label's name does not split it."""
+        if self.matches(cell):
             return [cell]
         if (items := listed(cell)) is not None:
             return items
@@ -72,12 +107,13 @@ class Lookup:
         parts, pieces, start = separator.split(cell), [], 0
         while start < len(parts):
             ends = range(min(len(parts), start + 2 * _LONGEST_RUN + 1), start, -2)
-            end = next((end for end in ends if self._matches("".join(parts[start:end]).strip())), start + 1)
+            end = next((end for end in ends if self.matches("".join(parts[start:end]).strip())), start + 1)
             pieces.append("".join(parts[start:end]).strip())
             start = end + 1
         return [piece for piece in pieces if piece]
 
-    def _matches(self, text: str) -> list[str]:
+    def matches(self, text: str) -> list[str]:
+        """Return the ids of the labels that a text names, in the first way that fits any."""
         text = text.strip()
         if text[:1] + text[-1:] in ("<>", '""'):
             return self._named(text) or self._named(text[1:-1])
@@ -85,26 +121,21 @@ class Lookup:
         if found or ">" not in text:
             return found
         first, *rest = LabelPath.parse(text).names
-        found = self._called(first)
+        found = self.called(first)
         found = [id for id in found if not self._labels[id].parents] or found
         for name in rest:
             above = set(found)
-            found = [id for id in self._called(name) if not above.isdisjoint(self._labels[id].parents)]
+            found = [id for id in self.called(name) if not above.isdisjoint(self._labels[id].parents)]
             found = [id for id in found if self._labels[id].name == name] or found
         return found
 
+    def called(self, name: str) -> list[str]:
+        """Return the ids of all labels that have this spelling, of whatever precedence."""
+        return list(dict.fromkeys(id for table in self._plain for id in table.get(plain(name), ())))
+
     def _named(self, text: str) -> list[str]:
         key = plain(text)
-        (ids, names, aliases), (plain_ids, plain_names, plain_aliases) = self._exact, self._plain
-        tables = (
-            (ids, text),
-            (names, text),
-            (plain_ids, key),
-            (plain_names, key),
-            (aliases, text),
-            (plain_aliases, key),
-        )
-        return next((table[each] for table, each in tables if each in table), [])
-
-    def _called(self, name: str) -> list[str]:
-        return list(dict.fromkeys(id for table in self._plain for id in table.get(plain(name), ())))
+        for table, is_exact in self._precedence:
+            if found := table.get(text if is_exact else key):
+                return found
+        return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from hiergraph.io.files import Source
 from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label, Name
 from hiergraph.io.tables.cells import as_text
 from hiergraph.io.taxonomies.formats import read_labels, write_labels
+from hiergraph.io.taxonomies.languages import language_tag, name_in, same_language
 from hiergraph.lookup import Lookup
 
 if TYPE_CHECKING:
@@ -27,8 +29,8 @@ __all__ = ["Label", "Name", "Taxonomy"]
 class Taxonomy:
     """A tree or directed acyclic graph (DAG) of labels, ordered by level and then by id.
 
-    Iterating yields each `Label`. `taxonomy[label]`, and the methods that take labels, accept an id, a name, an
-    alias or a path such as `Animals > Cats`. `in` tests ids only.
+    Iterating yields each `Label`. `taxonomy[label]`, and the methods that take labels, accept an id, a name in
+    any language, an alias, a notation or a path such as `Animals > Cats`. `in` tests ids only.
 
     Args:
         labels: The labels. An id may occur several times, once for each parent.
@@ -90,6 +92,32 @@ class Taxonomy:
             language: In SKOS, the language tag of the names that have none.
         """
         write_labels(self, path, language)
+
+    def in_language(self, code: str) -> Taxonomy:
+        """Name the labels in another language. A label with no preferred name in it keeps its name.
+
+        Args:
+            code: A language tag such as `de` or `pt-BR`. A taxonomy without languages accepts any.
+
+        Returns:
+            A taxonomy with the same ids and columns.
+
+        Raises:
+            InputError: The taxonomy has languages, but not this one.
+
+        Examples:
+            >>> from hiergraph.taxonomy import Label, Name, Taxonomy
+            >>> cat = Label("cat", "Cats", names=(Name("Cats", "en"), Name("Katzen", "de")))
+            >>> Taxonomy([cat, Label("dog", "Dogs")]).in_language("de").names
+            ('Katzen', 'Dogs')
+        """
+        tag = language_tag(code)
+        languages = {name.language for label in self for name in label.names if name.kind == "preferred"} - {""}
+        if not languages:
+            return self
+        if not any(same_language(each, tag) for each in languages):
+            raise InputError(f"no label is in {code!r}; the taxonomy has {', '.join(sorted(languages))}")
+        return Taxonomy(replace(label, name=name_in(label, tag)) for label in self)
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph) -> Taxonomy:

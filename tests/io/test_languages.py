@@ -1,8 +1,9 @@
 """A taxonomy's names by language, its notations and its related links."""
 
+import pandas as pd
 import pytest
 
-from hiergraph import InputError, Taxonomy
+from hiergraph import Corpus, InputError, Taxonomy
 from hiergraph.taxonomy import Label, Name
 
 SKOS = """@prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix : <file:///label/> .
@@ -55,3 +56,33 @@ def test_a_notation_column_beside_the_ids_or_in_their_place(tmp_path):
         read("id,parent,notation\na,,1\na,,2\n")
     Taxonomy([Label("a", "Arts")]).write(tmp_path / "t.tsv")
     assert (tmp_path / "t.tsv").read_text() == "id\tparent\tname\taliases\na\t\tArts\t\n"
+
+
+@pytest.mark.parametrize(
+    ("cell", "ids"),
+    [
+        ("musik", ["b"]),
+        ("Kunst > Musik", ["b"]),
+        ("Lied, Gesang, Artes", ["b", "a"]),
+        ("Musiikki; Poison", ["b", "d"]),
+        ("Gift", ["c"]),  # the English name comes before the German one
+        ("Arts, Music", ["a", "b"]),  # and so do two English names
+    ],
+)
+def test_a_label_by_its_name_in_any_language(taxonomy, cell, ids):
+    assert Corpus.read(pd.DataFrame({"text": ["x"], "labels": [cell]}), taxonomy).labels == [ids]
+
+
+def test_a_label_by_its_notation():
+    taxonomy = Taxonomy([Label("1", notation="2"), Label("2", notation="3")])
+    assert (taxonomy["2"].id, taxonomy["3"].id) == ("2", "2")
+
+
+def test_names_in_another_language(taxonomy):
+    german = taxonomy.in_language("DE_at")
+    assert (german.ids, german.names) == (taxonomy.ids, ("Kunst", "Gift", "Gift", "Musik"))
+    assert german.in_language("en") == taxonomy
+    assert [taxonomy.in_language(code).names[0] for code in ("pt", "pt-BR")] == ["Artes", "Arte"]
+    with pytest.raises(InputError, match=r"no label is in 'fi'; the taxonomy has de, en, pt, pt-br$"):
+        taxonomy.in_language("fi")
+    assert Taxonomy([Label("a", "Arts")]).in_language("fi").names == ("Arts",)
