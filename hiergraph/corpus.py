@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from hiergraph.errors import InputError, Problems, warn_count
 from hiergraph.io.documents.columns import Columns
 from hiergraph.io.documents.formats import read_documents, source_name
+from hiergraph.io.documents.merging import merge_rows
 from hiergraph.io.records import Cell, Document
 from hiergraph.io.tables.cells import split_cell
 from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from hiergraph.io.files import Source
 
 __all__ = ["Corpus"]
+
+Merge = Literal["all", "adjacent", "none"]
 
 
 @dataclass(repr=False)
@@ -62,6 +65,8 @@ class Corpus:
         skip_unknown: bool = False,
     ) -> Corpus:
         """Read documents, and turn their labels into ids.
+
+        Rows with one id are one document, if the later ones have the same text or none.
 
         Args:
             source: A JSON Lines, JSON, CSV, TSV, Excel or Parquet file, gzipped or not; a folder of text
@@ -148,8 +153,33 @@ def stream_documents(
     return with_ids(read_documents(source, columns, problems, labelled), taxonomy, skip_unknown, problems)
 
 
-def with_ids(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems) -> Iterator[Document]:
-    """Turn documents' labels into ids, and yield them up to the first bad one. `skip` leaves out unknown labels."""
+def with_ids(
+    rows: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems,
+    merge: Merge = "all", closed: bool = False,
+) -> Iterator[Document]:  # fmt: skip
+    """Turn documents' labels into ids, and yield the documents up to the first bad one.
+
+    Args:
+        rows: The documents as they were read.
+        taxonomy: Their taxonomy.
+        skip: Leave out unknown labels.
+        problems: Collects the bad rows, which are raised at the end.
+        merge: Which rows with one id become one document. `all` reads every row before it yields the first.
+        closed: Also refuse a rejected ancestor of a label. As assigned, that is a term which is too broad.
+    """
+    documents = _resolved(rows, taxonomy, skip, problems)
+    for document in documents if merge == "none" else merge_rows(documents, problems.source, merge == "adjacent"):
+        known = taxonomy.close(document.labels) if closed and document.rejected else document.labels
+        if both := set(document.rejected).intersection(known):
+            cause = "it or a label under it is known" if closed else "it is also among the document's labels"
+            problems.add(document.where, f"{min(both)!r} is rejected, but {cause}")
+        if not problems.found:
+            yield document
+    problems.check()
+
+
+def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems) -> Iterator[Document]:
+    """Yield the documents whose labels could be turned into ids, and add the others to `problems`."""
     skipped, example, split = 0, "", lru_cache(10_000)(lambda cell: taxonomy.lookup.split(cell))
 
     def ids(spelled: list[str]) -> list[str]:
@@ -168,11 +198,9 @@ def with_ids(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, prob
     for document in documents:
         try:
             document.labels, document.rejected = ids(document.labels), ids(document.rejected)
-            if document.rejected and (both := set(document.rejected).intersection(taxonomy.close(document.labels))):
-                raise InputError(f"{min(both)!r} is rejected, but it or a label under it is known")
         except InputError as error:
             problems.add(document.where, error)
-        if not problems.found:
+        else:
             yield document
     problems.check()
     warn_count(skipped, "unknown label", f"skipped {{}}, such as {example!r}, in {problems.source}")

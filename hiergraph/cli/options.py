@@ -15,7 +15,7 @@ from typer import Argument, Option
 from hiergraph.errors import InputError, Problems
 
 if TYPE_CHECKING:
-    from hiergraph.corpus import Corpus
+    from hiergraph.corpus import Corpus, Merge
     from hiergraph.io.documents.columns import Columns
     from hiergraph.io.records import Document
     from hiergraph.taxonomy import Taxonomy
@@ -51,7 +51,10 @@ class ReadOptions:
 
         return Columns(self.id_column, self.text_column or (), self.label_column or ())
 
-    def open(self, file: Path | None, dataset: str | None, split: str, labelled: bool | None) -> Documents:
+    def open(
+        self, file: Path | None, dataset: str | None, split: str, labelled: bool | None,
+        *, merge: Merge = "all", closed: bool = False,
+    ) -> Documents:  # fmt: skip
         """Start reading a file, or a split of a dataset, before a model is loaded: a bad header is then found at once.
 
         Args:
@@ -59,6 +62,8 @@ class ReadOptions:
             dataset: The dataset in its place.
             split: The dataset's split.
             labelled: True reads the whole file, which must have labels. False does not look at them.
+            merge: As in `with_ids`.
+            closed: Likewise.
 
         Returns:
             A function from the model's taxonomy to the documents, with their labels as ids.
@@ -81,7 +86,7 @@ class ReadOptions:
                 Document(id, text, [] if labelled is False else labels, rejected, limit, f"document {id}")
                 for id, text, labels, rejected, limit in rows
             )
-        return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems)
+        return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems, merge, closed)
 
     def labelled(self, file: Path | None, dataset: str | None, split: str) -> Callable[[Taxonomy], Corpus]:
         """`open`, for a command that needs all the documents with their labels."""

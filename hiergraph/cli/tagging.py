@@ -62,7 +62,14 @@ def _answer(
     from hiergraph.io.documents.answers import answer_layout, check_output, write_results
 
     check_output(out, model, source)
-    documents = files.open(source, dataset, "test", None if use_labels else False)
+    documents = files.open(
+        source,
+        dataset,
+        "test",
+        None if use_labels else False,
+        merge="adjacent" if use_labels else "none",
+        closed=use_labels,
+    )
     from hiergraph import storage
     from hiergraph.corpus import collect
     from hiergraph.scoring.query import Task, check_level

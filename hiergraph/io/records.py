@@ -66,7 +66,11 @@ class Cell(str):
 
 @dataclass(slots=True)
 class Document:
-    """One row of a corpus, with its labels as the file spells them."""
+    """One row of a corpus, with its labels as the file spells them.
+
+    Attributes:
+        has_own_id: Whether the id is the file's, rather than the row's number.
+    """
 
     id: str | int
     text: str
@@ -74,6 +78,7 @@ class Document:
     rejected: list[str]
     complete_to_level: int | None
     where: str
+    has_own_id: bool = False
 
 
 class Answer(TypedDict):

@@ -136,6 +136,7 @@ def test_unknown_labels_can_be_skipped_and_counted(read):
         assert read("d.csv", "text,tags\na,Cats;007\nb,Dogs\n", skip_unknown=True).labels == [["007"], []]
 
 
+@pytest.mark.filterwarnings("ignore:merged 1 row")
 @pytest.mark.parametrize(
     ("name", "content", "options", "cause"),
     [
@@ -145,7 +146,8 @@ def test_unknown_labels_can_be_skipped_and_counted(read):
          "line 1: unknown label 'Sprot' .did you mean 'Sport'.*--skip-unknown"),
         ("d.jsonl", '{"text": "a", "labels": ["other"]}', {"skip_unknown": True},
          "fits 2 labels: Sport > Other .12. and Arts > Other"),
-        ("d.jsonl", '{"text": "a", "labels": ["NA"], "rejected": ["007"]}', {}, "'007' is rejected"),
+        ("d.jsonl", '{"text": "a", "labels": ["007"], "rejected": ["Arts"]}', {}, "'007' is rejected"),
+        ("d.csv", "id,text,labels,rejected\n1,a,007,\n1,a,,007\n", {}, "row 2: '007' is rejected"),
         ("d.jsonl", '{"text": "a", "complete_to_level": 0}', {}, "complete_to_level must be"),
         ("d.jsonl", "\n", {}, "no documents"),
         ("d.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 9, mtime=0)[:-12], {}, r"line \d+: the gzip file is cut off"),
@@ -169,3 +171,21 @@ def test_the_limit_on_a_document(read, name, form):
     assert len(read(name, form.replace("TEXT", "a" * 10 * 2**20))) == 1
     with pytest.raises(InputError, match="the limit is 10 MB"):
         read(name, form.replace("TEXT", "a" * (10 * 2**20 + 2)))
+
+
+def test_a_broader_term_may_be_rejected(read):
+    corpus = read("d.jsonl", '{"text": "a", "labels": ["NA"], "rejected": ["007"]}')
+    assert (corpus.labels, corpus.rejected) == ([["NA"]], [["007"]])
+
+
+def test_rows_with_one_id_and_one_text_are_one_document(read):
+    table = "id,text,label,rejected\na,one,007,\nb,two,12,\na,one,NA,12\na,,007,11.50\nb,else,NA,\nb, ,007,\n"
+    with pytest.warns(InputWarning, match="merged 3 rows into earlier rows with the same id") as warned:
+        corpus = read("d.csv", table)
+    assert (corpus.ids, corpus.texts, len(warned)) == (["a", "b", "b"], ["one", "two", "else"], 1)
+    assert corpus.labels == [["007", "NA"], ["12"], ["NA", "007"]]
+    assert corpus.rejected == [["12", "11.50"], [], []]
+
+
+def test_a_rows_number_is_no_id_to_merge_by(read):
+    assert read("d.csv", "id,text,label\n2,one,007\n,one,12\n,one,NA\n3,one,12\n").ids == ["2", "2", "3", "3"]

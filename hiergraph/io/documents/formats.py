@@ -81,11 +81,12 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
     id, rejected, limit = (None if at is None else values[at] for at in (places.id, *places[3:]))
     text = "\n".join(filter(None, [_text(values[place]) for place in places.text]))
     check_text(text)
-    id = id if type(id) is int else as_text(id).strip() or str(number)
-    if not with_labels:
-        return Document(id, text, [], [], None, row.where)
-    labels = [label for place in places.labels for label in _labels(values[place])]
-    return Document(id, text, labels, _labels(rejected), check_limit(limit), row.where)
+    id = id if type(id) is int else as_text(id).strip()
+    document = Document(str(number) if id == "" else id, text, [], [], None, row.where, has_own_id=id != "")
+    if with_labels:
+        document.labels = [label for place in places.labels for label in _labels(values[place])]
+        document.rejected, document.complete_to_level = _labels(rejected), check_limit(limit)
+    return document
 
 
 def _text(value: Any) -> str:
