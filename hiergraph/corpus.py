@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
@@ -181,6 +182,7 @@ def with_ids(
 def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, problems: Problems) -> Iterator[Document]:
     """Yield the documents whose labels could be turned into ids, and add the others to `problems`."""
     skipped, example, split = 0, "", lru_cache(10_000)(lambda cell: taxonomy.lookup.split(cell))
+    disagreements: Counter[tuple[str, str]] = Counter()
 
     def ids(spelled: list[str]) -> list[str]:
         nonlocal skipped, example
@@ -198,9 +200,29 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
     for document in documents:
         try:
             document.labels, document.rejected = ids(document.labels), ids(document.rejected)
+            disagreements.update(_disagreements(document, taxonomy))
         except InputError as error:
             problems.add(document.where, error)
         else:
             yield document
     problems.check()
     warn_count(skipped, "unknown label", f"skipped {{}}, such as {example!r}, in {problems.source}")
+    for (column, read), count in disagreements.items():
+        warn_count(
+            count,
+            "row",
+            f"the column {column!r} differs from {read!r} in {{}} of {problems.source}; only {read!r} was read",
+        )
+
+
+def _disagreements(document: Document, taxonomy: Taxonomy) -> Iterator[tuple[str, str]]:
+    """Yield the pairs of columns that give other labels in a corrected sheet's row. Raise if an edit would be lost."""
+    for column, cell, read, read_cell, must_agree in document.restatements:
+        if taxonomy.lookup.agree(cell, read_cell, column == "notations"):
+            continue
+        if must_agree:
+            raise InputError(
+                f"{column!r} was changed to {cell[:200]!r}, but {read!r} has {read_cell[:200]!r}; correct {read!r} too, "
+                "where names may be typed, or say which column counts with --label-column"
+            )
+        yield column, read

@@ -58,9 +58,18 @@ class Lookup:
             raise InputError(f"{text!r} fits {len(found)} labels: {' and '.join(paths)}; give an id or a path")
         return found[0]
 
-    def candidates(self, text: str) -> set[str]:
-        """Return the ids of all labels that the text could stand for, whatever the precedence."""
-        return {*self._wide.matches(text), *self._wide.called(text)}
+    def agree(self, cell: str, other: str, notations: bool = False) -> bool:
+        """Whether two cells can list the same labels, in whichever way each spells them.
+
+        With `notations`, the first lists notations, and so leaves out the labels that have none.
+        """
+        ones, others = (
+            [{*self._wide.matches(piece), *self._wide.called(piece)} for piece in self.split(each)] if each else []
+            for each in (cell, other)
+        )
+        expected = [ids for ids in others if not notations or all(self._labels[id].notation for id in ids)]
+        in_one, in_other = set[str]().union(*ones), set[str]().union(*others)
+        return all(ids & in_other for ids in ones) and all(ids & in_one for ids in expected)
 
     def split(self, cell: str) -> list[str]:
         """Split a cell into its labels. A separator inside a label's name does not split it."""

@@ -7,7 +7,18 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hiergraph.cli.evaluate import Test
-from hiergraph.cli.options import DatasetName, Device, FromLevel, Json, Model, Out, ReadOptions, Task, reads_files
+from hiergraph.cli.options import (
+    DatasetName,
+    Device,
+    FromLevel,
+    Json,
+    Model,
+    Out,
+    ReadOptions,
+    Task,
+    reads_files,
+    shown,
+)
 from hiergraph.errors import InputError, counted
 
 
@@ -24,19 +35,17 @@ def audit(
     device: Device = "auto",
 ) -> None:
     """List the missing and the doubtful labels, surest first."""
-    from hiergraph.io.documents.answers import Layout, check_output, write_results
+    from hiergraph.cli.audit_rows import audit_layout, audit_rows, with_distinct_ids
+    from hiergraph.io.documents.answers import check_output, write_results
 
     check_output(out, model, corpus)
     documents = files.labelled(corpus, dataset, "train")
     from hiergraph import Tagger, review
 
     tagger = Tagger.load(model, device=device).set_params(verbose=True)
-    findings = review.audit(tagger, documents(tagger.taxonomy), folds=folds)
-    layout = Layout(
-        ["id", "label", "name", "kind", "score"],
-        lambda row: [row["id"], row["label"], tagger.taxonomy[row["label"]].name, row["kind"], row["score"]],
-    )
-    write_results(findings, out, layout)
+    names, records = shown(tagger.taxonomy, files.language), documents(tagger.taxonomy)
+    findings = review.audit(tagger, with_distinct_ids(records), folds=folds)
+    write_results(audit_rows(findings, records), out, audit_layout(names))
     missing = sum(finding["kind"] == "missing" for finding in findings)
     print(f"{counted(missing, 'missing label')} and {len(findings) - missing:,} doubtful", file=sys.stderr)
 

@@ -30,6 +30,7 @@ Out = Annotated[
 ]
 DatasetName = Annotated[str | None, Option(metavar="NAME", help="A dataset, such as aapd, in place of the files.")]
 FromLevel = Annotated[int | None, Option(metavar="L", help="The known labels above this level are complete.")]
+Language = Annotated[str | None, Option(metavar="CODE", help="The language of the labels' names, such as de.")]
 Task = Annotated[str, Option(metavar="T", help="tag, half, refine2, refine3 and so on.")]
 
 
@@ -42,7 +43,7 @@ class ReadOptions:
         None
     )
     label_column: Annotated[list[str] | None, Option(metavar="NAME", help="Their labels; it may be repeated.")] = None
-    language: Annotated[str | None, Option(metavar="CODE", help="The language of a SKOS file's names.")] = None
+    language: Language = None
     skip_unknown: Annotated[bool, Option("--skip-unknown", help="Leave out unknown labels, and count them.")] = False
 
     @property
@@ -53,7 +54,7 @@ class ReadOptions:
 
     def open(
         self, file: Path | None, dataset: str | None, split: str, labelled: bool | None,
-        *, merge: Merge = "all", closed: bool = False,
+        *, merge: Merge = "all", closed: bool = False, keep: bool = False,
     ) -> Documents:  # fmt: skip
         """Start reading a file, or a split of a dataset, before a model is loaded: a bad header is then found at once.
 
@@ -64,6 +65,7 @@ class ReadOptions:
             labelled: True reads the whole file, which must have labels. False does not look at them.
             merge: As in `with_ids`.
             closed: Likewise.
+            keep: Give each document the cells of its row.
 
         Returns:
             A function from the model's taxonomy to the documents, with their labels as ids.
@@ -71,11 +73,11 @@ class ReadOptions:
         check_one_source(file, dataset)
         from hiergraph.corpus import with_ids
         from hiergraph.io.documents.formats import read_documents, source_name
-        from hiergraph.io.records import Document
+        from hiergraph.io.records import Document, Kept
 
         if dataset is None:
             problems = Problems(source_name(file))
-            rest = read_documents(file, self.columns, problems, labelled)
+            rest = read_documents(file, self.columns, problems, labelled, keep)
             documents: Iterable[Document] = chain(list(islice(rest, None if labelled else 1)), rest)
         else:
             from hiergraph import datasets
@@ -83,7 +85,15 @@ class ReadOptions:
             problems, corpus = Problems(dataset), getattr(datasets.load(dataset), split)
             rows = zip(corpus.ids, corpus.texts, corpus.labels, corpus.rejected, corpus.complete_to_level, strict=True)
             documents = (
-                Document(id, text, [] if labelled is False else labels, rejected, limit, f"document {id}")
+                Document(
+                    id,
+                    text,
+                    [] if labelled is False else labels,
+                    rejected,
+                    limit,
+                    f"document {id}",
+                    kept={"text": Kept([text], "text"), "input_labels": Kept([labels], "ids")} if keep else {},
+                )
                 for id, text, labels, rejected, limit in rows
             )
         return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems, merge, closed)
@@ -94,6 +104,11 @@ class ReadOptions:
 
         documents = self.open(file, dataset, split, True)
         return lambda taxonomy: collect(taxonomy, documents(taxonomy))
+
+
+def shown(taxonomy: Taxonomy, language: str | None) -> Taxonomy:
+    """Return the taxonomy with the names that `--language` asks for."""
+    return taxonomy.in_language(language) if language else taxonomy
 
 
 def check_one_source(file: Path | None, dataset: str | None) -> None:

@@ -53,6 +53,18 @@ def print_answer(taxonomy: Taxonomy, answer: Answer, title: str) -> None:
     console().print(root)
 
 
+def print_suggestions(taxonomy: Taxonomy, answer: Answer) -> None:
+    """Print the chosen labels and then the runners-up, best first, each with its score and its notation."""
+    width, chosen = max((len(taxonomy[id].notation) for id in answer["scores"]), default=0), set(answer["labels"])
+    lines: dict[bool, list[str]] = {True: [], False: []}
+    for id, score in answer["scores"].items():
+        notation = f"{taxonomy[id].notation:{width}}  " if width else ""
+        lines[id in chosen].append(f"{score:.3f}  {notation}{title(taxonomy[id])}")
+    print("\n".join(lines[True]) or "no label was chosen")
+    if lines[False]:
+        print("\nnot chosen:", *lines[False], sep="\n")
+
+
 def print_taxonomy(taxonomy: Taxonomy) -> None:
     shape, labels = taxonomy.summary(), list(taxonomy)
     counts = ", ".join(counted(shape[f"{noun}s"], noun) for noun in ("label", "edge", "level"))

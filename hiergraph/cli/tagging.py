@@ -1,15 +1,21 @@
 """`hiergraph predict` and `hiergraph complete`, which stream from file to file."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from hiergraph.batching import budget_runs
-from hiergraph.cli.options import DatasetName, Device, FromLevel, Model, Out, ReadOptions, reads_files
-from hiergraph.errors import tallied
+from hiergraph.cli.options import DatasetName, Device, FromLevel, Model, Out, ReadOptions, reads_files, shown
+from hiergraph.errors import InputError, tallied
+
+if TYPE_CHECKING:
+    from hiergraph.inference.predictor import Predictor
+    from hiergraph.io.records import Document
+    from hiergraph.taxonomy import Taxonomy
 
 # The most of a file that is in memory at once.
 _CHARACTERS_HELD, _DOCUMENTS_HELD = 5_000_000, 5000
@@ -18,6 +24,7 @@ Input = Annotated[Path | None, Argument(metavar="INPUT", help="The documents; - 
 TopK = Annotated[int, Option(metavar="K", min=0, help="Give the scores of at least this many labels.")]
 MinPrecision = Annotated[float | None, Option(metavar="P", help="Choose only labels that meet this precision.")]
 Specific = Annotated[bool, Option("--specific", help="Leave out the ancestors of chosen labels.")]
+KeepColumns = Annotated[bool, Option("--keep-columns", help="Carry the input's columns into the output.")]
 
 
 @reads_files
@@ -29,12 +36,22 @@ def predict(
     top_k: TopK = 10,
     min_precision: MinPrecision = None,
     specific: Specific = False,
+    text: Annotated[
+        str | None, Option("--text", metavar="TEXT", help="Tag this one text; - is standard input.")
+    ] = None,
+    keep_columns: KeepColumns = False,
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
     """Tag documents. Any labels that they have are ignored."""
     options = {"top_k": top_k, "min_precision": min_precision, "specific": specific}
-    _answer(files, model, source, dataset, out, device, False, options)
+    if sum(each is not None for each in (source, text, dataset)) != 1:
+        raise InputError("name either a file or a --dataset, or give one --text")
+    job = _Job(files, model, out, device, keep_columns, False, options)
+    if text is None:
+        job.answer_file(source, dataset)
+    else:
+        job.answer_text(text)
 
 
 @reads_files
@@ -47,46 +64,97 @@ def complete(
     min_precision: MinPrecision = None,
     specific: Specific = False,
     from_level: FromLevel = None,
+    keep_columns: KeepColumns = False,
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
     """Suggest the labels that documents lack, given those that they have."""
     options = {"top_k": top_k, "min_precision": min_precision, "specific": specific, "from_level": from_level}
-    _answer(files, model, source, dataset, out, device, True, options)
+    _Job(files, model, out, device, keep_columns, True, options).answer_file(source, dataset)
 
 
-def _answer(
-    files: ReadOptions, model: Path, source: Path | None, dataset: str | None, out: Path | None, device: str,
-    use_labels: bool, options: dict[str, Any],
-) -> None:  # fmt: skip
-    from hiergraph.io.documents.answers import answer_layout, check_output, write_results
+@dataclass
+class _Job:
+    """A run of `predict` or `complete`. `options` are the keywords of `Predictor.suggest`."""
 
-    check_output(out, model, source)
-    documents = files.open(
-        source,
-        dataset,
-        "test",
-        None if use_labels else False,
-        merge="adjacent" if use_labels else "none",
-        closed=use_labels,
-    )
-    from hiergraph import storage
-    from hiergraph.corpus import collect
-    from hiergraph.scoring.query import Task, check_level
+    files: ReadOptions
+    model: Path
+    out: Path | None
+    device: str
+    keep_columns: bool
+    use_labels: bool
+    options: dict[str, Any]
 
-    predictor = storage.load(model, device)
-    taxonomy = predictor.taxonomy
-    if options["min_precision"] is not None:
-        level = check_level(options.get("from_level") or 1, taxonomy)
-        kept = predictor.promise(options["min_precision"], Task(level, use_labels and level == 1), options["specific"])
-        figures = f"precision {kept.precision:.3f} and recall {kept.recall:.3f}"
-        print(f"choosing scores from {kept.threshold:.3f}, which had {figures} on validation data", file=sys.stderr)
+    def answer_file(self, source: Path | None, dataset: str | None) -> None:
+        """Write an answer for each document of a file or a dataset."""
+        from hiergraph.io.documents.answers import check_output
 
-    def answers() -> Iterator[dict[str, Any]]:
-        for run in budget_runs(documents(taxonomy), lambda each: len(each.text), _CHARACTERS_HELD, _DOCUMENTS_HELD):
-            part = collect(taxonomy, run)
-            found = predictor.suggest(part if use_labels else part.texts, **options).top(options["top_k"]).answers()
-            yield from ({"id": id, **answer} for id, answer in zip(part.ids, found, strict=True))
+        check_output(self.out, self.model, source)
+        if self.use_labels:
+            documents = self.files.open(
+                source, dataset, "test", None, merge="adjacent", closed=True, keep=self.keep_columns
+            )
+        else:
+            documents = self.files.open(source, dataset, "test", False, merge="none", keep=self.keep_columns)
+        predictor, names = self._load()
+        self._write(self._answers(predictor, documents(predictor.taxonomy)), names)
 
-    with tallied():
-        write_results(answers(), out, answer_layout(lambda id: taxonomy[id].name))
+    def answer_text(self, text: str) -> None:
+        """Show the labels of one text, or write its answer where there is an `--out`."""
+        from hiergraph.io.documents.answers import check_output
+        from hiergraph.io.files import read_lines
+        from hiergraph.io.records import Document, Kept
+
+        check_output(self.out, self.model, "-" if text == "-" else None)
+        text = "".join(read_lines("-")) if text == "-" else text
+        predictor, names = self._load()
+        answers = self._answers(predictor, [Document("1", text, [], [], None, "", kept={"text": Kept([text], "text")})])
+        if self.out:
+            self._write(answers, names)
+        else:
+            from hiergraph.cli.printing import print_suggestions
+
+            (answer,) = answers
+            print_suggestions(names, {"labels": answer["labels"], "scores": answer["scores"]})
+
+    def _load(self) -> tuple["Predictor", "Taxonomy"]:
+        """Load the model and the names to show, and say what `--min-precision` rests on."""
+        from hiergraph import storage
+        from hiergraph.scoring.query import Task, check_level
+
+        predictor, options = storage.load(self.model, self.device), self.options
+        names = shown(predictor.taxonomy, self.files.language)
+        if options["min_precision"] is not None:
+            level = check_level(options.get("from_level") or 1, predictor.taxonomy)
+            task = Task(level, self.use_labels and level == 1)
+            kept = predictor.promise(options["min_precision"], task, options["specific"])
+            figures = f"precision {kept.precision:.3f} and recall {kept.recall:.3f}"
+            print(f"choosing scores from {kept.threshold:.3f}, which had {figures} on validation data", file=sys.stderr)
+        return predictor, names
+
+    def _answers(self, predictor: "Predictor", documents: Iterable["Document"]) -> Iterator[dict[str, Any]]:
+        from hiergraph.corpus import collect
+        from hiergraph.io.documents.sheets import KNOWN_COLUMN
+
+        for run in budget_runs(documents, _characters, _CHARACTERS_HELD, _DOCUMENTS_HELD):
+            part = collect(predictor.taxonomy, run)
+            found = predictor.suggest(part if self.use_labels else part.texts, **self.options)
+            for document, answer in zip(run, found.top(self.options["top_k"]).answers(), strict=True):
+                row: dict[str, Any] = {"id": document.id}
+                if self.keep_columns:
+                    row |= {"kept": document.kept, "text": document.text}
+                    row |= {KNOWN_COLUMN: document.labels} if self.use_labels else {}
+                yield {**row, **answer}
+
+    def _write(self, answers: Iterable[dict[str, Any]], names: "Taxonomy") -> None:
+        from hiergraph.io.documents.answers import write_results
+        from hiergraph.io.documents.layouts import answer_layout
+
+        layout = answer_layout(names, self.keep_columns, self.keep_columns and self.use_labels)
+        with tallied():
+            write_results(answers, self.out, layout)
+
+
+def _characters(document: "Document") -> int:
+    """Count a document's size in memory. Its kept cells may be much longer than its text."""
+    return len(document.text) + sum(len(str(cell.values)) for cell in document.kept.values() if cell.role != "text")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import DatasetName, Json, ReadOptions, check_one_source, reads_files
+from hiergraph.cli.options import DatasetName, Json, ReadOptions, check_one_source, reads_files, shown
 
 
 @reads_files
@@ -30,7 +30,7 @@ def taxonomy(
     else:
         from hiergraph import datasets
 
-        labels = datasets.load(str(dataset)).taxonomy
+        labels = shown(datasets.load(str(dataset)).taxonomy, files.language)
     if out:
         labels.write(out, language=files.language)
     if json:

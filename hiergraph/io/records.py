@@ -64,12 +64,39 @@ class Cell(str):
     """The text of a table cell, which may list several labels. A plain `str` is always one label."""
 
 
+class Kept(NamedTuple):
+    """An input cell that goes into the answer. It has several values where a document's rows were merged."""
+
+    values: list[Any]
+    role: Literal["text", "ids", "other"]
+
+
+class Restatement(NamedTuple):
+    """A cell of a corrected sheet that is not read, and that should give the same labels as the cell that is.
+
+    Attributes:
+        column: Its column.
+        cell: Its text.
+        read_column: The column that is read.
+        read_cell: The text there.
+        must_agree: A disagreement is an error, rather than a warning.
+    """
+
+    column: str
+    cell: str
+    read_column: str
+    read_cell: str
+    must_agree: bool
+
+
 @dataclass(slots=True)
 class Document:
     """One row of a corpus, with its labels as the file spells them.
 
     Attributes:
         has_own_id: Whether the id is the file's, rather than the row's number.
+        kept: The row's cells, if they are to go into the answer.
+        restatements: The cells to compare with the labels, if the row is from a corrected sheet.
     """
 
     id: str | int
@@ -79,6 +106,8 @@ class Document:
     complete_to_level: int | None
     where: str
     has_own_id: bool = False
+    kept: dict[str, Kept] = field(default_factory=dict)
+    restatements: Sequence[Restatement] = ()
 
 
 class Answer(TypedDict):

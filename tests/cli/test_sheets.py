@@ -1,9 +1,75 @@
 """Answers for a cataloguer: kept columns, names and notations, and corrected sheets."""
 
-from tests.toy import ROOT, json_rows, write_rows
+import csv
+import datetime
+from dataclasses import replace
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from hiergraph import Corpus, InputError, Tagger, Taxonomy, review
+from hiergraph.errors import InputWarning
+from hiergraph.taxonomy import Name
+from tests.toy import ROOT, TAXONOMY, json_rows, write_rows
+
+pytestmark = pytest.mark.filterwarnings("error::hiergraph.errors.InputWarning")
 
 MODEL = ROOT / "tests/stored/format-2/hybrid"
 JAZZ = "x0arts x1arts x0music x1music x2music x0jazz x1jazz x2jazz"
+GERMAN = {"arts": "Kunst", "music": "Musik", "tennis": "Tennisspiel"}
+NOTATIONS = {"arts": "700", "jazz": "781.650"}
+VOCABULARY = Taxonomy(
+    replace(
+        label,
+        notation=NOTATIONS.get(label.id, ""),
+        names=(
+            Name(label.name, "en"),
+            Name("Verborgen", "de", "hidden"),
+            *([Name(GERMAN[label.id], "de")] if label.id in GERMAN else []),
+        ),
+    )
+    for label in TAXONOMY
+)
+RECORDS = f'ID,Title,Abstract,Subjects,Shelf\n007,=Bebop,"{JAZZ}\nmore",Music,-1\nb,Swing,{JAZZ},,0.50\n'
+ANSWER_COLUMNS = ["labels", "names", "scores", "other_labels", "other_names", "other_scores"]
+
+
+@pytest.fixture(scope="module")
+def bilingual(tmp_path_factory):
+    """A saved model whose taxonomy has two languages and notations."""
+    folder = tmp_path_factory.mktemp("bilingual") / "model"
+    review.update(Tagger.load(MODEL), VOCABULARY)[0].save(folder)
+    return folder
+
+
+@pytest.fixture
+def sheet(cli, bilingual, tmp_path):
+    """Answers `RECORDS` with kept columns, changes cells of the first row, and drops columns."""
+
+    def make(command="predict", name="out.csv", drop=(), **edits):
+        (tmp_path / "in.csv").write_text(RECORDS)
+        out = tmp_path / name
+        assert (
+            cli(command, bilingual, tmp_path / "in.csv", "--keep-columns", "--language", "de", "--out", out).status == 0
+        )
+        if name.endswith(".xlsx"):
+            book = openpyxl.load_workbook(out)
+            for column, value in edits.items():
+                book.active.cell(2, [cell.value for cell in book.active[1]].index(column) + 1, value)
+            book.save(out)
+        elif edits or drop:
+            rows = table(out)
+            rows[0] |= edits
+            pd.DataFrame(rows).drop(columns=list(drop)).to_csv(out, index=False)
+        return out
+
+    return make
+
+
+def table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def test_complete_merges_adjacent_rows_and_predict_none(cli, tmp_path):
@@ -22,3 +88,148 @@ def test_complete_names_the_line_that_rejects_an_ancestor(cli, tmp_path):
     result = cli("complete", MODEL, file)
     assert result.status == 2
     assert "in.jsonl: line 2: 'arts' is rejected, but it or a label under it is known" in result.err
+
+
+def test_a_table_has_notations_only_where_the_taxonomy_does(cli, bilingual, tmp_path):
+    file, out = write_rows(tmp_path / "in.jsonl", [{"text": JAZZ}]), tmp_path / "out.csv"
+    cli("predict", MODEL, file, "--out", out, "--language", "fi")
+    assert list(table(out)[0]) == ["id", *ANSWER_COLUMNS]
+    cli("predict", bilingual, file, "--out", out, "--language", "de")
+    (row,) = table(out)
+    assert list(row) == ["id", *ANSWER_COLUMNS, "notations", "other_notations"]
+    assert (row["names"], row["notations"], row["other_notations"]) == ("Kunst | Musik | Jazz", "700 |  | 781.650", "")
+    assert "no label is in 'fi'; the taxonomy has de, en" in cli("predict", bilingual, file, "--language", "fi").err
+
+
+def test_one_text_shows_names(cli, bilingual):
+    lines = cli("predict", bilingual, "--text", JAZZ, "--language", "de", "--top-k", 4).out.splitlines()
+    (answer,) = json_rows(cli("predict", bilingual, "--text", JAZZ, "--keep-columns", "--out", "-").out)
+    assert (answer["id"], answer["text"], answer["labels"]) == ("1", JAZZ, ["arts", "music", "jazz"])
+    rest = {"arts": "700      Kunst (arts)", "music": "         Musik (music)", "jazz": "781.650  Jazz (jazz)"}
+    assert lines[:5] == [*(f"{answer['scores'][id]:.3f}  {line}" for id, line in rest.items()), "", "not chosen:"]
+    assert cli("predict", bilingual, "in.csv", "--text", JAZZ).status == 2
+
+
+def test_kept_columns_stand_before_the_answer_and_stay_text(sheet):
+    first, second = table(sheet())
+    assert list(first)[:11] == ["id", "Title", "Abstract", "Subjects", "Shelf", *ANSWER_COLUMNS]
+    assert list(first.values())[:5] == ["007", "'=Bebop", f"{JAZZ}\nmore", "Music", "'-1"]
+    assert second["Shelf"] == "0.50"
+    cells = openpyxl.load_workbook(sheet(name="out.xlsx")).active[2][:2]
+    assert [(cell.value, cell.data_type) for cell in cells] == [("007", "s"), ("=Bebop", "s")]
+
+
+def test_columns_with_our_names_are_renamed(cli, tmp_path):
+    row = {"nr": 1, "id": "x", "names": JAZZ, "labels": ["tennis"], "input_labels": {"a": 1.5}, "Labels 2": "sport"}
+    file, columns = write_rows(tmp_path / "in.jsonl", [row]), ("--id-column", "nr", "--text-column", "names")
+    (answer,) = json_rows(cli("predict", MODEL, file, "--keep-columns", *columns).out)
+    assert list(answer.pop("scores"))[0] == "arts"
+    assert answer == {
+        **{"id": 1, "nr": 1, "input_id": "x", "input_names": JAZZ, "input_labels": ["tennis"]},
+        **{"input_input_labels": {"a": 1.5}, "input_Labels 2": "sport", "labels": ["arts", "music", "jazz"]},
+    }
+    for name in ("out.csv", "out.jsonl"):
+        cli("predict", MODEL, file, "--keep-columns", *columns, "--out", tmp_path / name)
+        corpus = Corpus.read(tmp_path / name, TAXONOMY, text_column="names")
+        assert (corpus.texts, corpus.labels) == ([JAZZ], [["arts", "music", "jazz"]])
+
+
+def test_rows_with_other_keys_lose_nothing(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hiergraph.cli.tagging._DOCUMENTS_HELD", 1)
+    rows = [{"text": ["two", "words"]}, {"title": "one", "year": 1959, "rejected": ["jazz", "sport"]}]
+    cli("complete", MODEL, write_rows(tmp_path / "in.jsonl", rows), "--keep-columns", "--out", tmp_path / "out.csv")
+    assert [row["year"] for row in table(tmp_path / "out.csv")] == ["", "1959"]
+    corpus = Corpus.read(tmp_path / "out.csv", TAXONOMY)
+    assert (corpus.texts, corpus.rejected) == (["two words", "one"], [[], ["jazz", "sport"]])
+
+
+def test_values_that_json_lacks(cli, tmp_path):
+    pd.DataFrame({"text": ["a"], "day": [datetime.date(1959, 8, 17)], "price": [float("nan")]}).to_parquet(
+        tmp_path / "in.parquet"
+    )
+    (answer,) = json_rows(cli("predict", MODEL, tmp_path / "in.parquet", "--keep-columns").out)
+    assert (answer["day"], answer["price"]) == ("1959-08-17", None)
+
+
+def test_merged_rows_keep_all_their_cells(cli, tmp_path):
+    (tmp_path / "in.csv").write_text(f"id,text,label,note,note\na,{JAZZ},music,x,1\na,,Tennis,x,2\n")
+    (answer,) = json_rows(cli("complete", MODEL, tmp_path / "in.csv", "--keep-columns").out)
+    assert list(answer.values())[:6] == ["a", JAZZ, "music | Tennis", "x", "1 | 2", ["music", "tennis"]]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize(("command", "known"), [("predict", []), ("complete", ["music"])])
+def test_a_corrected_sheet_is_training_data(sheet, tmp_path, name, command, known):
+    corpus = Corpus.read(sheet(command, name, labels="jazz | Tennisspiel"), VOCABULARY)
+    assert (corpus.ids, corpus.texts) == (["007", "b"], Corpus.read(tmp_path / "in.csv", VOCABULARY).texts)
+    assert corpus.labels == [[*known, "jazz", "tennis"], ["arts", "music", "jazz"]]
+
+
+@pytest.mark.parametrize(
+    ("edits", "labels"),
+    [
+        ({"labels": "tennis", "names": "Tennis"}, ["tennis"]),
+        ({"labels": "tennis", "names": "", "notations": ""}, ["tennis"]),
+        ({"labels": "jazz | tennis", "notations": "781.650"}, ["jazz", "tennis"]),
+        ({"labels": ""}, []),
+        ({"names": "Jazz; Music; Kunst"}, ["arts", "music", "jazz"]),
+        ({"drop": ["names", "notations", "scores", "Subjects"]}, ["arts", "music", "jazz"]),
+    ],
+)
+def test_edits_that_leave_no_doubt(sheet, edits, labels):
+    assert Corpus.read(sheet(**edits), VOCABULARY).labels[0] == labels
+
+
+@pytest.mark.parametrize(
+    ("edits", "cause"),
+    [
+        (
+            {"names": "Kunst | Musik"},
+            "row 2: 'names' was changed to 'Kunst . Musik', but 'labels' has 'arts . music . jazz'",
+        ),
+        ({"names": ""}, "'names' was changed to ''"),
+        ({"names": "Tennis", "labels": "rowing"}, "'names' was changed"),
+        ({"notations": "700"}, "'notations' was changed"),
+        ({"drop": ["labels"]}, "lost their column 'labels'"),
+    ],
+)
+def test_an_edit_that_would_be_lost_is_refused(sheet, edits, cause):
+    with pytest.raises(InputError, match=cause):
+        Corpus.read(sheet(**edits), VOCABULARY)
+
+
+def test_the_names_count_where_the_user_says_so(sheet):
+    corpus = Corpus.read(sheet("complete", names="Tennisspiel"), VOCABULARY, label_column="names")
+    assert corpus.labels == [["music", "tennis"], ["arts", "music", "jazz"]]
+
+
+@pytest.mark.parametrize(
+    ("edits", "column", "warning"),
+    [
+        ({"names": "Tennis", "drop": ["row_check"]}, (), "'names' differs from 'labels' in 1 row"),
+        ({"names": "Tennis"}, "labels", "'names' differs from 'labels' in 1 row"),
+        ({"labels": "tennis"}, "names", "'labels' differs from 'names' in 1 row"),
+        ({"labels": "tennis"}, "Subjects", "'labels' was edited in 1 row"),
+        ({"Subjects": "Tennis"}, (), r"own labels \('Subjects'\) were edited in 1 row"),
+    ],
+)
+def test_an_edit_that_is_not_read_is_counted(sheet, edits, column, warning):
+    with pytest.warns(InputWarning, match=warning):
+        Corpus.read(sheet(**edits), VOCABULARY, label_column=column)
+
+
+def test_audit_shows_each_findings_own_record(cli, bilingual, tmp_path):
+    rows = [
+        {"id": "a", "text": f"\n Bebop\n{JAZZ}", "labels": ["arts"]},
+        {"id": "a", "text": f"{'z' * 200}\n{JAZZ}", "labels": ["music"]},
+    ]
+    file = write_rows(tmp_path / "in.jsonl", rows)
+    found = [row for row in json_rows(cli("audit", bilingual, file).out) if row["label"] == "jazz"]
+    assert sorted((row["id"], row["title"], row["present_labels"]) for row in found) == [
+        ("a", "Bebop", ["arts"]),
+        ("a", "z" * 99 + "…", ["music"]),
+    ]
+    cli("audit", bilingual, file, "--language", "de", "--out", tmp_path / "out.csv")
+    row = next(row for row in table(tmp_path / "out.csv") if (row["label"], row["kind"]) == ("music", "missing"))
+    assert row.pop("score")
+    assert list(row.values()) == ["a", "music", "Musik", "missing", "Bebop", "arts", "Kunst", ""]

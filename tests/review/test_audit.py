@@ -46,10 +46,12 @@ def test_unseen_documents_need_no_training_and_keep_their_limits_and_rejections(
 def test_the_command_writes_rows_or_a_sheet(cli, model_folder, tmp_path):
     file = write_corpus(tmp_path / "corpus.jsonl", spoiled(20, 7))
     rows = json_rows(cli("audit", model_folder, file).out)
-    assert list(rows[0]) == ["id", "label", "kind", "score"]
+    assert list(rows[0]) == ["id", "label", "kind", "score", "title", "present_labels"]
     cli("audit", model_folder, file, "--out", tmp_path / "audit.xlsx")
     sheet = list(openpyxl.load_workbook(tmp_path / "audit.xlsx").active.values)[1:]
-    assert sheet == [(row["id"], row["label"], row["label"].title(), row["kind"], row["score"]) for row in rows]
+    assert [cells[:5] for cells in sheet] == [
+        (row["id"], row["label"], row["label"].title(), row["kind"], row["score"]) for row in rows
+    ]
 
 
 def test_an_audit_does_without_a_file_of_vectors_that_has_moved(tmp_path):

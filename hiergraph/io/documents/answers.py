@@ -2,39 +2,16 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from hiergraph.errors import InputError
+from hiergraph.io.documents.layouts import Layout, Result
 from hiergraph.io.files import Source, check_writable, created, ending, replacing
 from hiergraph.io.tables.jsonl import write_jsonl
 from hiergraph.io.tables.table import WRITTEN_TABLES, write_table
 
-Result = Mapping[str, Any]
 _OPEN_DESCRIPTOR = re.compile(r"-|/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
-
-
-@dataclass
-class Layout:
-    """How results of one kind look as a table."""
-
-    header: Sequence[str]
-    cells: Callable[[Result], Sequence[Any]]
-
-
-def answer_layout(name_of: Callable[[str], str]) -> Layout:
-    """The table of answers: a row for each document, with the chosen labels and then the runners-up."""
-
-    def cells(answer: Result) -> list[Any]:
-        scores, chosen, row = answer["scores"], set(answer["labels"]), [answer["id"]]
-        for ids in (answer["labels"], [id for id in scores if id not in chosen]):
-            row += [" | ".join(parts) for parts in (ids, map(name_of, ids), (f"{scores[id]:.3f}" for id in ids))]
-        return row
-
-    return Layout(["id", "labels", "names", "scores", "other_labels", "other_names", "other_scores"], cells)
 
 
 def check_output(target: Source | None, *inputs: Source | None) -> None:
@@ -57,17 +34,17 @@ def check_output(target: Source | None, *inputs: Source | None) -> None:
 def write_results(rows: Iterable[Result], target: Source | None, layout: Layout) -> None:
     """Write results to standard output or a file. A file takes the old one's place only once it is whole."""
     if target is None or str(target) == "-":
-        write_jsonl(rows, sys.stdout)
+        write_jsonl(layout.objects(rows), sys.stdout)
     elif _is_stream(target):
         with created(Path(target), mode="at") as file:  # the shell may have opened a log to append to
-            write_jsonl(rows, file)
+            write_jsonl(layout.objects(rows), file)
     else:
         with replacing(target) as fresh:
             if ending(fresh) in WRITTEN_TABLES:
-                write_table(chain([layout.header], map(layout.cells, rows)), fresh)
+                write_table(layout.table(rows), fresh)
             else:
                 with created(fresh) as file:
-                    write_jsonl(rows, file)
+                    write_jsonl(layout.objects(rows), file)
 
 
 def _is_stream(target: Source) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hiergraph.errors import InputError, nearest
+from hiergraph.io.documents.sheets import CHECK_COLUMN, KNOWN_COLUMN, LABEL_FORMS, Sheet, is_sheet, kept_name
 from hiergraph.io.tables.cells import find_column, heading
 from hiergraph.io.tables.table import show_header
 
@@ -21,13 +22,14 @@ _LABELS = (
 
 
 class Places(NamedTuple):
-    """The column indices of a document's fields in one header."""
+    """The column indices of a document's fields in one header. `sheet` is set where that is one of our answers."""
 
     id: int | None
     text: list[int]
     labels: list[int]
     rejected: int | None
     complete_to_level: int | None
+    sheet: Sheet | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Columns:
         """Locate a document's fields in a header. Raise `InputError` if it has no text column."""
         headings = list(map(heading, header))
         id = _named(header, self.id)[0] if self.id else find_column(headings, _IDS)
-        text = [place for name in self.text for place in _named(header, name)]
+        sheet = find_sheet(headings) if is_sheet(headings) else None
+        renamed = {name: kept_name(name) for name in self.text if sheet and heading(kept_name(name)) in headings}
+        text = [place for name in self.text for place in _named(header, renamed.get(name, name))]
         for names in (("text",), _TEXT_PARTS):
             text = text or [place for name in names for place, each in enumerate(headings) if each == name]
         if not text:
@@ -65,7 +69,10 @@ class Columns:
             stems = [each.rstrip("0123456789") for each in headings]  # as in Subject 1, Subject 2
             first = find_column(stems, _LABELS)
             labels = [] if first is None else [place for place, stem in enumerate(stems) if stem == stems[first]]
-        return Places(id, text, labels, find_column(headings, ["rejected"]), find_column(headings, ["completetolevel"]))
+        if sheet and not set(labels).isdisjoint(sheet.forms.values()):
+            labels = [*(place for place, each in enumerate(headings) if each == heading(KNOWN_COLUMN)), *labels]
+        rejected, limit = (find_column(headings, [name]) for name in ("rejected", "completetolevel"))
+        return Places(id, text, labels, rejected, limit, sheet)
 
     def check_labels(self, header: Sequence[str]) -> None:
         """Raise `InputError` if the file has no label column, or lacks one that the user named.
@@ -77,6 +84,14 @@ class Columns:
         if not self.find(tuple(header)).labels:
             cause = "no column of labels, such as labels, subjects or category; name one with --label-column"
             raise InputError(f"{cause}; there are {show_header(header)}")
+
+
+def find_sheet(headings: list[str]) -> Sheet:
+    """Locate the columns that hold labels in a table of our answers."""
+    forms = {form: headings.index(form) for form in LABEL_FORMS if form in headings}
+    stems = (each.removeprefix("input").rstrip("0123456789") for each in headings)
+    theirs = [place for place, stem in enumerate(stems) if stem in _LABELS and place not in forms.values()]
+    return Sheet(forms, theirs, find_column(headings, [heading(CHECK_COLUMN)]))
 
 
 def _named(header: Sequence[str], name: str) -> list[int]:

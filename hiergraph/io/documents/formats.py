@@ -1,5 +1,6 @@
 """Read documents from a file, a folder or a pandas frame."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
@@ -7,15 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hiergraph.errors import InputError, Problems
+from hiergraph.errors import InputError, Problems, warn_count
 from hiergraph.io.documents.columns import Columns, Places
+from hiergraph.io.documents.kept_columns import keep_cells
+from hiergraph.io.documents.sheets import Sheet
 from hiergraph.io.documents.text_folder import read_text_folder
 from hiergraph.io.files import check_readable, ending, read_lines
 from hiergraph.io.records import Cell, Document, Row, check_limit, check_text
-from hiergraph.io.tables.cells import as_text
+from hiergraph.io.tables.cells import as_text, joined_text
 from hiergraph.io.tables.frames import read_frame, read_parquet
 from hiergraph.io.tables.jsonl import read_objects
-from hiergraph.io.tables.table import WORKBOOKS, read_table
+from hiergraph.io.tables.table import WORKBOOKS, read_table, show_header
 
 
 def source_name(source: Any) -> str:
@@ -27,20 +30,30 @@ def source_name(source: Any) -> str:
     return "the frame"
 
 
-def read_documents(source: Any, columns: Columns, problems: Problems, labelled: bool | None) -> Iterator[Document]:
+def read_documents(
+    source: Any, columns: Columns, problems: Problems, labelled: bool | None, keep: bool = False
+) -> Iterator[Document]:
     """Yield a document for each valid row. Invalid rows are collected in `problems` and raised at the end.
 
     `labelled` is True if the file must have labels, False to ignore them, and None to read any that it has.
+    `keep` gives each document the cells of its row.
     """
     find, count = lru_cache(100)(columns.find), 0
     header: dict[str, None] = {}
+    unread: Counter[str] = Counter()
     last_header: tuple[str, ...] = ()
     for count, row in enumerate(_rows(source, columns, problems), 1):
         try:
             if row.header is not last_header:
                 header |= dict.fromkeys(row.header if len(header) < 1000 else ())
                 last_header = row.header
-            document = _document(row, find(row.header), count, labelled is not False)
+            places = find(row.header)
+            document = _document(row, places, count, labelled is not False)
+            if keep:
+                document.kept = keep_cells(row, places)
+            if places.sheet and labelled is not False:
+                warning = _check_sheet(document, row, places, places.sheet, bool(columns.labels))
+                unread.update([warning] if warning else [])
         except InputError as error:
             problems.add(row.where, error)
         else:
@@ -53,6 +66,8 @@ def read_documents(source: Any, columns: Columns, problems: Problems, labelled: 
     except InputError as error:
         problems.add("", error)
     problems.check()
+    for warning, rows in unread.items():
+        warn_count(rows, "row", f"{warning}, in {problems.source}")
 
 
 def _rows(source: Any, columns: Columns, problems: Problems) -> Iterator[Row]:
@@ -78,8 +93,10 @@ def _rows(source: Any, columns: Columns, problems: Problems) -> Iterator[Row]:
 
 def _document(row: Row, places: Places, number: int, with_labels: bool) -> Document:
     values = row.values
-    id, rejected, limit = (None if at is None else values[at] for at in (places.id, *places[3:]))
-    text = "\n".join(filter(None, [_text(values[place]) for place in places.text]))
+    id, rejected, limit = (
+        None if at is None else values[at] for at in (places.id, places.rejected, places.complete_to_level)
+    )
+    text = "\n".join(filter(None, [joined_text(values[place]) for place in places.text]))
     check_text(text)
     id = id if type(id) is int else as_text(id).strip()
     document = Document(str(number) if id == "" else id, text, [], [], None, row.where, has_own_id=id != "")
@@ -89,10 +106,24 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
     return document
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, dict | bytes):
-        raise InputError(f"expected a text, got {type(value).__name__}")
-    return " ".join(map(_text, value)) if isinstance(value, list) else as_text(value)
+def _check_sheet(document: Document, row: Row, places: Places, sheet: Sheet, is_named: bool) -> str | None:
+    """Note the cells of a corrected sheet that must agree with the labels, and return a warning for any other edit.
+
+    `is_named` says that the user has named the column of labels, and so has settled which one counts.
+    """
+    read = [form for form, place in sheet.forms.items() if place in places.labels]
+    if not read and sheet.forms and not is_named:
+        raise InputError("these answers have lost their column 'labels'; name the one to read with --label-column")
+    edited = sheet.edited(row.values)
+    if len(read) == 1:
+        cells = sheet.restatements(row.values, read[0], edited)
+        document.restatements = [each._replace(must_agree=each.must_agree and not is_named) for each in cells]
+    if edited and not read and (ours := edited.intersection(sheet.forms)):
+        return f"the column {min(ours)!r} was edited in {{}}, but --label-column does not name it"
+    if edited and "theirs" in edited and set(places.labels).isdisjoint(sheet.theirs):
+        theirs = show_header([row.header[place] for place in sheet.theirs])
+        return f"the input's own labels ({theirs}) were edited in {{}}, but are read only if --label-column names them"
+    return None
 
 
 def _labels(value: Any) -> list[str]:

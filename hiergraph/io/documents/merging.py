@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from hiergraph.errors import warn_count
+from hiergraph.io.documents.kept_columns import merge_cells
 from hiergraph.io.records import Document
 
 
@@ -36,3 +37,4 @@ def _absorb(document: Document, row: Document) -> None:
     document.labels = list(dict.fromkeys([*document.labels, *row.labels]))
     document.rejected = list(dict.fromkeys([*document.rejected, *row.rejected]))
     document.complete_to_level = min(filter(None, (document.complete_to_level, row.complete_to_level)), default=None)
+    merge_cells(document.kept, row.kept)

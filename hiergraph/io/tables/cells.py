@@ -1,10 +1,13 @@
 """Normalize the headings, values and lists in table cells."""
 
 import ast
+import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from hiergraph.errors import InputError
 
 LIST_SEPARATOR = re.compile(r"([;|\n\t]+)")
 
@@ -24,6 +27,13 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None or value != value else str(value)
+
+
+def joined_text(value: Any) -> str:
+    """Convert a cell that holds a document's text, or a list of its words or sentences, to one text."""
+    if isinstance(value, dict | bytes):
+        raise InputError(f"expected a text, got {type(value).__name__}")
+    return " ".join(map(joined_text, value)) if isinstance(value, list) else as_text(value)
 
 
 def find_column(headings: list[str], names: Iterable[str]) -> int | None:
@@ -46,3 +56,9 @@ def split_cell(cell: str) -> list[str]:
     """Split a cell into its items. Unlike `Lookup.split`, it cannot tell that a separator is part of a name."""
     items = listed(cell.strip())
     return [item.strip() for item in (LIST_SEPARATOR.split(cell)[::2] if items is None else items) if item.strip()]
+
+
+def join_cell(items: Sequence[str]) -> str:
+    """Write items as one cell that `split_cell` takes apart again: between bars, or else as a JSON list."""
+    cell = " | ".join(items)
+    return cell if listed(cell) is None and split_cell(cell) == list(items) else json.dumps(items, ensure_ascii=False)

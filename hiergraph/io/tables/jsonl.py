@@ -9,8 +9,12 @@ from hiergraph.errors import InputError, Problems
 from hiergraph.io.files import Source, read_lines
 from hiergraph.io.records import Row
 
-# Fractions stay as typed, so that the id 11.50 does not become 11.5.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
+
+class TypedNumber(str):
+    """A JSON fraction as it was typed, so that the id 11.50 does not become 11.5."""
+
+
+_DECODER = json.JSONDecoder(parse_float=TypedNumber, parse_constant=lambda _: None)
 _WRAPPERS = ("data", "documents", "items", "records", "results", "rows")
 
 

@@ -1,6 +1,5 @@
 """Convert between labels and tables: with id and parent columns, one column a level, or a column of paths."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,7 +7,7 @@ from itertools import islice
 
 from hiergraph.errors import Problems
 from hiergraph.io.records import MAX_LABELS, Label, Row
-from hiergraph.io.tables.cells import as_text, find_column, heading, listed, plain, split_cell
+from hiergraph.io.tables.cells import as_text, find_column, heading, join_cell, plain, split_cell
 from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
 
 WANTED = "expected the columns id, parent and name, or one column a level, such as Level 1 and Level 2"
@@ -101,9 +100,7 @@ def table_of_labels(labels: Iterable[Label]) -> Iterator[list[str]]:
     width = 5 if any(label.notation for label in labels) else 4
     yield ["id", "parent", "name", "aliases", "notation"][:width]
     for label in labels:
-        aliases = " | ".join(label.aliases)
-        if listed(aliases) is not None or split_cell(aliases) != list(label.aliases):
-            aliases = json.dumps(label.aliases, ensure_ascii=False)
+        aliases = join_cell(label.aliases)
         yield from ([label.id, parent, label.name, aliases, label.notation][:width] for parent in label.parents or [""])
 
 

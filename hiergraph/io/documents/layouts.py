@@ -1,0 +1,89 @@
+"""How results look as JSON objects and as the rows of a table."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hiergraph.io.documents.columns import find_sheet
+from hiergraph.io.documents.kept_columns import as_cell, as_json
+from hiergraph.io.documents.sheets import CHECK_COLUMN, KNOWN_COLUMN
+from hiergraph.io.records import Label
+from hiergraph.io.tables.cells import heading
+
+Result = Mapping[str, Any]
+_INNER = ("kept", "text")
+
+
+@dataclass
+class Layout:
+    """The layout of results that all have the same columns."""
+
+    header: Sequence[str]
+    cells: Callable[[Result], Sequence[Any]]
+
+    def objects(self, results: Iterable[Result]) -> Iterable[Result]:
+        """Return the JSON object of each result."""
+        return results
+
+    def table(self, results: Iterable[Result]) -> Iterator[Sequence[Any]]:
+        """Yield the header, and then a row for each result."""
+        yield self.header
+        yield from map(self.cells, results)
+
+
+class KeptColumnsLayout(Layout):
+    """The layout of answers that have the input's cells under `kept`. Those stand between the id and the rest."""
+
+    def objects(self, results: Iterable[Result]) -> Iterable[Result]:
+        for result in results:
+            kept = {name: as_json(cell) for name, cell in result["kept"].items()}
+            yield {"id": result["id"], **kept, **{key: value for key, value in result.items() if key not in _INNER}}
+
+    def table(self, results: Iterable[Result]) -> Iterator[Sequence[Any]]:
+        names: dict[str, None] = {}
+        # The last object of a JSON file may bring a new column, so the rows wait on disk for the header.
+        with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
+            for result in results:
+                kept = {name: as_cell(cell) for name, cell in result["kept"].items()}
+                names |= dict.fromkeys(kept)
+                text = "" if "text" in map(heading, kept) else result["text"]
+                print(json.dumps([kept, text, self.cells(result)]), file=waiting)
+            header = [self.header[0], *names, *self.header[1:], CHECK_COLUMN]
+            yield header
+            sheet = find_sheet(list(map(heading, header)))
+            text_column = next((name for name in names if heading(name) == "text"), None)
+            waiting.seek(0)
+            for kept, text, (id, *ours) in map(json.loads, waiting):
+                if text_column and text:  # where other rows have `text`, this row's title would not be read back
+                    kept[text_column] = text
+                row = [id, *(kept.get(name, "") for name in names), *ours]
+                yield [*row, sheet.checksums(row)]
+
+
+def answer_layout(labels: Iterable[Label], keep_columns: bool = False, with_known: bool = False) -> Layout:
+    """Return the layout of answers: a row for each document, with the chosen labels and then the runners-up.
+
+    Args:
+        labels: The taxonomy, with the names to show.
+        keep_columns: The answers have the input's cells under `kept`, and their `text`.
+        with_known: They have the ids of the known labels too.
+    """
+    by_id = {label.id: label for label in labels}
+    has_notations = any(label.notation for label in by_id.values())
+
+    def cells(answer: Result) -> list[Any]:
+        scores, chosen = answer["scores"], set(answer["labels"])
+        groups = (answer["labels"], [id for id in scores if id not in chosen])
+        row = [answer["id"], *([" | ".join(answer[KNOWN_COLUMN])] if with_known else [])]
+        for ids in groups:
+            row += map(" | ".join, (ids, (by_id[id].name for id in ids), (f"{scores[id]:.3f}" for id in ids)))
+        for ids in groups if has_notations else ():
+            notations = [by_id[id].notation for id in ids]
+            row.append(" | ".join(notations) if any(notations) else "")
+        return row
+
+    header = ["id", *[KNOWN_COLUMN] * with_known, "labels", "names", "scores"]
+    header += ["other_labels", "other_names", "other_scores", *["notations", "other_notations"] * has_notations]
+    return (KeptColumnsLayout if keep_columns else Layout)(header, cells)
