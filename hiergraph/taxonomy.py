@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from hiergraph.io.files import Source
 from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label, Name
 from hiergraph.io.tables.cells import as_text
 from hiergraph.io.taxonomies.formats import read_labels, write_labels
+from hiergraph.io.taxonomies.languages import language_tag, name_in, same_language
 from hiergraph.lookup import Lookup
 
 if TYPE_CHECKING:
@@ -27,8 +29,8 @@ __all__ = ["Label", "Name", "Taxonomy"]
 class Taxonomy:
     """A tree or directed acyclic graph (DAG) of labels, ordered by level and then by id.
 
-    Iterating yields each `Label`. `taxonomy[label]`, and the methods that take labels, accept an id, a name, an
-    alias or a path such as `Animals > Cats`. `in` tests ids only.
+    Iterating yields each `Label`. `taxonomy[label]`, and the methods that take labels, accept an id, a name in
+    any language, an alias, a notation or a path such as `Animals > Cats`. `in` tests ids only.
 
     Args:
         labels: The labels. An id may occur several times, once for each parent.
@@ -87,16 +89,43 @@ class Taxonomy:
 
         Args:
             path: A table (`.csv`, `.tsv`, `.xlsx`) or a SKOS file (`.ttl`, `.rdf`).
-            language: The language tag of the names in SKOS.
+            language: In SKOS, the language tag of the names that have none.
         """
         write_labels(self, path, language)
+
+    def in_language(self, code: str) -> Taxonomy:
+        """Name the labels in another language. A label with no preferred name in it keeps its name.
+
+        Args:
+            code: A language tag such as `de` or `pt-BR`. A taxonomy without languages accepts any.
+
+        Returns:
+            A taxonomy with the same ids and columns.
+
+        Raises:
+            InputError: The taxonomy has languages, but not this one.
+
+        Examples:
+            >>> from hiergraph.taxonomy import Label, Name, Taxonomy
+            >>> cat = Label("cat", "Cats", names=(Name("Cats", "en"), Name("Katzen", "de")))
+            >>> Taxonomy([cat, Label("dog", "Dogs")]).in_language("de").names
+            ('Katzen', 'Dogs')
+        """
+        tag = language_tag(code)
+        languages = {name.language for label in self for name in label.names if name.kind == "preferred"} - {""}
+        if not languages:
+            return self
+        if not any(same_language(each, tag) for each in languages):
+            raise InputError(f"no label is in {code!r}; the taxonomy has {', '.join(sorted(languages))}")
+        return Taxonomy(replace(label, name=name_in(label, tag)) for label in self)
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph) -> Taxonomy:
         """Build a taxonomy from a NetworkX graph.
 
         Args:
-            graph: A directed graph with edges from parent to child. Nodes may have a `name` and `aliases`.
+            graph: A directed graph with edges from parent to child. Nodes may have a `name`, `aliases`, a
+                `notation`, `names` and `related`, as a `Label` has.
 
         Returns:
             A taxonomy whose ids are the nodes, as strings.
@@ -111,7 +140,13 @@ class Taxonomy:
             raise InputError("the graph must be directed, with edges from parent to child")
         return cls(
             Label(
-                str(node), str(data.get("name", "")), tuple(map(str, graph.pred[node])), tuple(data.get("aliases", ()))
+                str(node),
+                str(data.get("name", "")),
+                tuple(map(str, graph.pred[node])),
+                tuple(data.get("aliases", ())),
+                notation=as_text(data.get("notation")),
+                names=tuple(Name(each) if isinstance(each, str) else Name(*each) for each in data.get("names", ())),
+                related=tuple(map(str, data.get("related", ()))),
             )
             for node, data in graph.nodes(data=True)
         )
@@ -120,13 +155,15 @@ class Taxonomy:
         """Convert the taxonomy to a NetworkX graph.
 
         Returns:
-            A graph of label ids, with edges from parent to child. Nodes have a `name`, `aliases` and a `level`.
+            A graph of label ids, with edges from parent to child. Nodes have a `name`, `aliases`, a `level`, a
+                `notation`, `names` and `related`.
         """
         import networkx as nx
 
         graph = nx.DiGraph()
         for label, level in zip(self, self.levels.tolist(), strict=True):
             graph.add_node(label.id, name=label.name, aliases=label.aliases, level=level)
+            graph.nodes[label.id].update(notation=label.notation, names=label.names, related=label.related)
             graph.add_edges_from((parent, label.id) for parent in label.parents)
         return graph
 
