@@ -1,17 +1,19 @@
 """How well `audit`, `--min-precision` and `update` do their jobs."""
 
 import argparse
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from corpora import Data, read
 from measure import print_table
 
-from hiergraph import Corpus, Tagger, Taxonomy, datasets, metrics, review
+from hiergraph import Corpus, InputError, Tagger, Taxonomy, metrics, review
 
 
-def audit(data: datasets.Dataset, tagger: Tagger) -> dict[str, Any]:
+def audit(data: Data, tagger: Tagger) -> dict[str, Any]:
     """Swap one label for a random one in 5% of the training documents."""
     corpus, swaps = replace(data.train, labels=[list(each) for each in data.train.labels]), set()
     for row in random.permutation(len(corpus))[: len(corpus) // 20]:
@@ -25,14 +27,22 @@ def audit(data: datasets.Dataset, tagger: Tagger) -> dict[str, Any]:
     return {"swaps": len(swaps), "doubtful rows": len(doubtful), "swaps among as many first rows": found / len(swaps)}
 
 
-def precision(data: datasets.Dataset, tagger: Tagger) -> dict[str, Any]:
-    chosen = [answer["labels"] for answer in tagger.suggest(data.test, min_precision=0.9)]
-    figures = metrics.f1_scores(data.taxonomy.encode(data.test.labels), data.taxonomy.encode(chosen, close=False))
-    promised = review.precision_promise(tagger, 0.9).recall
-    return {"precision": figures["micro_precision"], "recall": figures["micro_recall"], "promised recall": promised}
+def precision(data: Data, tagger: Tagger) -> dict[str, Any]:
+    """Ask for a precision of 0.9 closed, and of 0.7 as assigned."""
+    cells: dict[str, Any] = {}
+    for reading, assigned, asked in (("closed", False, 0.9), ("assigned", True, 0.7)):
+        figures: list[Any] = ["refused", "", ""]
+        with suppress(InputError):
+            answers = tagger.suggest(data.test, min_precision=asked, assigned=assigned)
+            chosen = data.taxonomy.encode([answer["labels"] for answer in answers], close=False)
+            found = metrics.f1_scores(data.taxonomy.encode(data.test.labels, close=not assigned), chosen)
+            promised = review.precision_promise(tagger, asked, assigned=assigned).recall
+            figures = [found["micro_precision"], found["micro_recall"], promised]
+        cells |= dict(zip((f"{reading} {each}" for each in ("precision", "recall", "promised")), figures, strict=True))
+    return cells
 
 
-def update(data: datasets.Dataset, whole: Tagger) -> dict[str, Any]:
+def update(data: Data, whole: Tagger) -> dict[str, Any]:
     """Hide a tenth of the leaves in training, where their documents stop at the parent, and add them afterwards."""
     taxonomy = data.taxonomy
     leaves = np.flatnonzero((taxonomy.children.getnnz(1) == 0) & (taxonomy.levels > 1))
@@ -75,7 +85,7 @@ def update(data: datasets.Dataset, whole: Tagger) -> dict[str, Any]:
 
 
 def row(folder: Path) -> dict[str, Any]:
-    data = datasets.read_folder(folder)
+    data = read(folder, args.language)
     if args.models:
         tagger = Tagger.load(args.models / f"{folder.name}-hybrid")
     else:
@@ -88,6 +98,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("job", choices=JOBS)
 parser.add_argument("corpora", nargs="+", type=Path)
 parser.add_argument("--models", type=Path, help="the folder that compare.py --keep wrote")
+parser.add_argument("--language", default="en", help="of the names in vocabulary.ttl.gz")
 args = parser.parse_args()
 random = np.random.default_rng(0)
 print_table(map(row, args.corpora))

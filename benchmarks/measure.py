@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
@@ -19,6 +19,12 @@ def median_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int = 5) ->
     """After one round to warm up. The jobs take turns, so that a slow spell hits them all."""
     times = [{name: timed(job)[1] for name, job in jobs.items()} for _ in range(rounds + 1)][1:]
     return {name: statistics.median(each[name] for each in times) for name in jobs}
+
+
+def mean_and_deviation(values: Sequence[float], decimals: int = 3) -> str:
+    """The mean of some runs, with their standard deviation where there are several."""
+    mean = f"{statistics.mean(values):.{decimals}f}"
+    return f"{mean} ± {statistics.stdev(values):.{decimals}f}" if len(values) > 1 else mean
 
 
 class Cost(NamedTuple):

@@ -2,12 +2,15 @@
 
 import argparse
 import statistics
+from pathlib import Path
 from typing import Any
 
-from measure import print_table, timed
+from corpora import read
+from measure import mean_and_deviation, print_table, timed
 
-from hiergraph import Tagger, datasets, review
+from hiergraph import Tagger, review
 
+EXPERTS = ("linear", "neural", "names", "neighbors", "flat")
 ABLATIONS = {
     "hvhmc": [
         *(f"variant={name}" for name in ("full", "neg", "no_horizontal", "no_vertical", "pur", "tight", "no_graph")),
@@ -19,32 +22,46 @@ ABLATIONS = {
         "label_graph=true",
         "pooled=false",
     ],
-    "hybrid": ["graph=false", "graph=true", "names=false"],
+    "hybrid": [
+        "preset=accurate",
+        *(f"experts={'+'.join(each for each in EXPERTS if each != left_out)}" for left_out in EXPERTS[1:]),
+        *("subwords=0", "preset=fast", "graph=true"),
+    ],
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("corpus")
+parser.add_argument("corpus", type=Path)
 parser.add_argument("model")
-parser.add_argument("settings", nargs="*", help="KEY=VALUE,KEY=VALUE for each row; by default the model's ablations")
+parser.add_argument("settings", nargs="*", help="KEY=VALUE,KEY=ITEM+ITEM for each row; by default the ablations")
 parser.add_argument("--task", default="tag")
 parser.add_argument("--documents", type=int, help="train on this many documents only")
+parser.add_argument("--seeds", type=int, default=1, help="give the mean and the standard deviation of so many runs")
+parser.add_argument("--language", default="en", help="of the names in vocabulary.ttl.gz")
+parser.add_argument("--device", default="auto")
 args = parser.parse_args()
-data = datasets.read_folder(args.corpus)
+data = read(args.corpus, args.language)
 train = data.train.subset(range(len(data.train))[: args.documents])
 
 
-def row(settings: str) -> dict[str, Any]:
-    tagger = Tagger(data.taxonomy, model=args.model, config=dict(pair.split("=") for pair in settings.split(",")))
+def run(settings: str, seed: int) -> dict[str, float]:
+    config = dict(pair.replace("+", ",").split("=") for pair in settings.split(","))
+    tagger = Tagger(data.taxonomy, model=args.model, config=config, seed=seed, device=args.device)
     _, seconds = timed(lambda: tagger.fit(train, validation=data.validation))
-    figures = review.evaluate(tagger, data.test, task=args.task)
+    closed, assigned = (review.evaluate(tagger, data.test, task=args.task, assigned=each) for each in (False, True))
     return {
-        "settings": f"`{settings}`",
-        "micro-F1": f"{figures['micro_f1']:.4f}",
-        "macro-F1": figures["macro_f1"],
-        "P@1": figures["p@1"],
-        "epoch, s": f"{statistics.median(epoch['seconds'] for epoch in tagger.history_):.1f}",
-        "training, s": round(seconds),
+        "micro-F1": closed["micro_f1"],
+        "macro-F1": closed["macro_f1"],
+        "P@1": closed["p@1"],
+        "nDCG@5 as assigned": assigned["ndcg@5"],
+        "epoch, s": statistics.median([epoch["seconds"] for epoch in tagger.history_] or [0]),
+        "training, s": seconds,
     }
+
+
+def row(settings: str) -> dict[str, Any]:
+    runs = [run(settings, seed) for seed in range(args.seeds)]
+    cells = {key: mean_and_deviation([each[key] for each in runs], 1 if key.endswith(", s") else 3) for key in runs[0]}
+    return {"settings": f"`{settings}`", **cells}
 
 
 print_table(map(row, args.settings or ABLATIONS[args.model]))

@@ -222,7 +222,7 @@ def _disagreements(document: Document, taxonomy: Taxonomy) -> Iterator[tuple[str
             continue
         if must_agree:
             raise InputError(
-                f"{column!r} was changed to {cell[:200]!r}, but {read!r} has {read_cell[:200]!r}; correct {read!r} too, "
-                "where names may be typed, or say which column counts with --label-column"
+                f"{column!r} was changed to {cell[:200]!r}, but {read!r} has {read_cell[:200]!r}; "
+                f"correct {read!r} too, where names may be typed, or say which column counts with --label-column"
             )
         yield column, read

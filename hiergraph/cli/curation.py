@@ -8,10 +8,12 @@ from typer import Argument, Option
 
 from hiergraph.cli.evaluate import Test
 from hiergraph.cli.options import (
+    Assigned,
     DatasetName,
     Device,
     FromLevel,
     Json,
+    Language,
     Model,
     Out,
     ReadOptions,
@@ -31,6 +33,7 @@ def audit(
     ] = None,
     out: Out = None,
     folds: Annotated[int, Option(metavar="N", min=2, help="The models to train for documents that MODEL saw.")] = 5,
+    assigned: Assigned = False,
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
@@ -44,7 +47,7 @@ def audit(
 
     tagger = Tagger.load(model, device=device).set_params(verbose=True)
     names, records = shown(tagger.taxonomy, files.language), documents(tagger.taxonomy)
-    findings = review.audit(tagger, with_distinct_ids(records), folds=folds)
+    findings = review.audit(tagger, with_distinct_ids(records), folds=folds, assigned=assigned)
     write_results(audit_rows(findings, records), out, audit_layout(names))
     missing = sum(finding["kind"] == "missing" for finding in findings)
     print(f"{counted(missing, 'missing label')} and {len(findings) - missing:,} doubtful", file=sys.stderr)
@@ -55,16 +58,21 @@ def explain(
     text: Annotated[str, Argument(metavar="TEXT", help="One text; - is standard input.")],
     known: Annotated[list[str] | None, Option(metavar="LABEL", help="A known label; it may be repeated.")] = None,
     from_level: FromLevel = None,
+    assigned: Assigned = False,
+    language: Language = None,
     json: Json = False,
     device: Device = "auto",
 ) -> None:
-    """Show each chosen label's path, and the words and known labels that drove it."""
+    """Show each chosen label's path, and the words, names, known labels and documents behind it."""
     from hiergraph import review, storage
     from hiergraph.cli.printing import print_explanations, print_json
     from hiergraph.io.files import read_lines
 
     text = "".join(read_lines("-")) if text == "-" else text
-    explanations = review.explain(storage.load(model, device), text, known or (), from_level=from_level)
+    predictor = storage.load(model, device)
+    explanations = review.explain(
+        predictor, text, known or (), from_level=from_level, assigned=assigned, language=language
+    )
     (print_json if json else print_explanations)(explanations)
 
 
@@ -75,6 +83,7 @@ def report(
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     test: Test = None,
     task: Task = "tag",
+    assigned: Assigned = False,
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
@@ -88,7 +97,7 @@ def report(
     from hiergraph import review, storage
 
     predictor = storage.load(model, device)
-    review.report(predictor, corpus(predictor.taxonomy), out, task=task)
+    review.report(predictor, corpus(predictor.taxonomy), out, task=task, assigned=assigned, language=files.language)
     print(f"wrote {out}", file=sys.stderr)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from hiergraph.cli.options import DatasetName, Device, Json, Model, ReadOptions, Task, reads_files
+from hiergraph.cli.options import Assigned, DatasetName, Device, Json, Model, ReadOptions, Task, reads_files
 
 Test = Annotated[Path | None, Argument(metavar="TEST", help="Labelled documents that the model has not seen.")]
 
@@ -16,6 +16,7 @@ def evaluate(
     model: Model,
     test: Test = None,
     task: Task = "tag",
+    assigned: Assigned = False,
     json: Json = False,
     dataset: DatasetName = None,
     device: Device = "auto",
@@ -26,4 +27,5 @@ def evaluate(
     from hiergraph.cli.printing import print_figures, print_json
 
     predictor = storage.load(model, device)
-    (print_json if json else print_figures)(review.evaluate(predictor, corpus(predictor.taxonomy), task=task))
+    figures = review.evaluate(predictor, corpus(predictor.taxonomy), task=task, assigned=assigned)
+    (print_json if json else print_figures)(figures)

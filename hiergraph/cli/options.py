@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that `train` wrote.")]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Assigned = Annotated[
+    bool, Option("--assigned", help="Only the very labels that a cataloguer writes, without adding their ancestors.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write JSON Lines, .csv, .tsv or .xlsx here, not to standard output.")

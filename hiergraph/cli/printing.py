@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 _TOP_SHOWN, _CHILDREN_SHOWN = 25, 5
 _KINDS = [f"{mean}_{figure}" for mean in ("micro", "macro") for figure in ("precision", "recall", "f1")]
+_READINGS = {
+    "closed": "closed reading: the ancestors of a document's labels count as right too (see --assigned)",
+    "assigned": "assigned reading: only the labels that were written count as right",
+}
 
 
 def console() -> Console:
@@ -32,6 +36,7 @@ def print_json(value: Any) -> None:
 
 
 def print_figures(figures: Mapping[str, Any]) -> None:
+    print(_READINGS[figures["reading"]])
     headings = (kind.replace("_", "\n").replace("f1", "F1") for kind in _KINDS)
     table = Table("level", *headings, box=box.SIMPLE_HEAD)
     for level, row in {"all": figures, **figures["by_level"]}.items():
@@ -39,8 +44,11 @@ def print_figures(figures: Mapping[str, Any]) -> None:
     console().print(table)
     for key, name in (("p", "P"), ("ndcg", "nDCG"), ("psp", "PSP")):
         print("  ".join(f"{name}@{k} {figures[f'{key}@{k}']:.3f}" for k in (1, 3, 5)))
+    if figures["reading"] == "assigned":
+        print(f"F1@5 {figures['f1@5']:.3f}  nDCG@20 {figures['ndcg@20']:.3f}")
     print(f"calibration error {figures['calibration_error']:.3f}")
-    print(f"{counted(figures['documents'], 'document')}, {figures['inconsistent']:.1%} with an inconsistent answer")
+    inconsistent = f", {figures['inconsistent']:.1%} with an inconsistent answer" if "inconsistent" in figures else ""
+    print(counted(figures["documents"], "document") + inconsistent)
 
 
 def print_answer(taxonomy: Taxonomy, answer: Answer, title: str) -> None:
@@ -94,6 +102,11 @@ def print_explanations(explanations: Sequence[Explanation]) -> None:
         for kind, falls in (("words", each["words"]), ("known labels", each["known"])):
             if falls:
                 tree.add(f"{kind}: " + ", ".join(f"{name} +{fall:.2f}" for name, fall in falls.items()))
+        if each["names"]:
+            tree.add(f"matched names: {'; '.join(each['names'])}")
+        if each["neighbors"]:
+            nearest = (f"{neighbor['id']} ({neighbor['similarity']:.2f})" for neighbor in each["neighbors"])
+            tree.add(f"nearest documents: {', '.join(nearest)}")
         console().print(tree)
     if not explanations:
         print("no label was chosen")

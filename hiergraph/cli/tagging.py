@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from hiergraph.batching import budget_runs
-from hiergraph.cli.options import DatasetName, Device, FromLevel, Model, Out, ReadOptions, reads_files, shown
+from hiergraph.cli.options import Assigned, DatasetName, Device, FromLevel, Model, Out, ReadOptions, reads_files, shown
 from hiergraph.errors import InputError, tallied
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 # The most of a file that is in memory at once.
 _CHARACTERS_HELD, _DOCUMENTS_HELD = 5_000_000, 5000
+_ANCESTORS_COUNT = (
+    "ancestors of a cataloguer's labels count as right here; --assigned counts only the labels themselves"
+)
 
 Input = Annotated[Path | None, Argument(metavar="INPUT", help="The documents; - is standard input.")]
 TopK = Annotated[int, Option(metavar="K", min=0, help="Give the scores of at least this many labels.")]
@@ -36,6 +39,7 @@ def predict(
     top_k: TopK = 10,
     min_precision: MinPrecision = None,
     specific: Specific = False,
+    assigned: Assigned = False,
     text: Annotated[
         str | None, Option("--text", metavar="TEXT", help="Tag this one text; - is standard input.")
     ] = None,
@@ -44,7 +48,7 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Tag documents. Any labels that they have are ignored."""
-    options = {"top_k": top_k, "min_precision": min_precision, "specific": specific}
+    options = {"top_k": top_k, "min_precision": min_precision, "specific": specific, "assigned": assigned}
     if sum(each is not None for each in (source, text, dataset)) != 1:
         raise InputError("name either a file or a --dataset, or give one --text")
     job = _Job(files, model, out, device, keep_columns, False, options)
@@ -63,13 +67,20 @@ def complete(
     top_k: TopK = 10,
     min_precision: MinPrecision = None,
     specific: Specific = False,
+    assigned: Assigned = False,
     from_level: FromLevel = None,
     keep_columns: KeepColumns = False,
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
     """Suggest the labels that documents lack, given those that they have."""
-    options = {"top_k": top_k, "min_precision": min_precision, "specific": specific, "from_level": from_level}
+    options: dict[str, Any] = {
+        "top_k": top_k,
+        "min_precision": min_precision,
+        "specific": specific,
+        "assigned": assigned,
+    }
+    options["from_level"] = from_level
     _Job(files, model, out, device, keep_columns, True, options).answer_file(source, dataset)
 
 
@@ -92,7 +103,13 @@ class _Job:
         check_output(self.out, self.model, source)
         if self.use_labels:
             documents = self.files.open(
-                source, dataset, "test", None, merge="adjacent", closed=True, keep=self.keep_columns
+                source,
+                dataset,
+                "test",
+                None,
+                merge="adjacent",
+                closed=not self.options["assigned"],
+                keep=self.keep_columns,
             )
         else:
             documents = self.files.open(source, dataset, "test", False, merge="none", keep=self.keep_columns)
@@ -124,12 +141,15 @@ class _Job:
 
         predictor, options = storage.load(self.model, self.device), self.options
         names = shown(predictor.taxonomy, self.files.language)
+        predictor.postprocessor(options["assigned"])  # refuses a model that lacks this reading
         if options["min_precision"] is not None:
             level = check_level(options.get("from_level") or 1, predictor.taxonomy)
             task = Task(level, self.use_labels and level == 1)
-            kept = predictor.promise(options["min_precision"], task, options["specific"])
+            kept = predictor.promise(options["min_precision"], task, options["specific"], options["assigned"])
             figures = f"precision {kept.precision:.3f} and recall {kept.recall:.3f}"
             print(f"choosing scores from {kept.threshold:.3f}, which had {figures} on validation data", file=sys.stderr)
+            if not options["assigned"]:
+                print(_ANCESTORS_COUNT, file=sys.stderr)
         return predictor, names
 
     def _answers(self, predictor: "Predictor", documents: Iterable["Document"]) -> Iterator[dict[str, Any]]:

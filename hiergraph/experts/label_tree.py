@@ -46,6 +46,9 @@ class LabelTree:
         size = len(arrays.take("parents.offsets", np.int64, None)) - 1
         parents = arrays.rows("parents", size, size)
         arrays.require(size > len(taxonomy) and _fits(taxonomy, parents), "parents", "does not fit the taxonomy")
+        arrays.require(
+            np.bincount(parents.indices, minlength=size)[len(taxonomy) :].all(), "parents", "has an empty node"
+        )
         return cls(taxonomy, parents)
 
     def to_arrays(self) -> ArrayDict:

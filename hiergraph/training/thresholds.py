@@ -83,5 +83,6 @@ def _precision_curves(chosen: Predictions, right: np.ndarray) -> tuple[Precision
     def reaching(scores: np.ndarray) -> np.ndarray:
         return np.array([len(some) - np.searchsorted(np.sort(some), CUTS) for some in (scores[right], scores)])
 
-    own, by_a_child = reaching(chosen.scores), reaching(chosen.best_child(chosen.scores))
+    own = reaching(chosen.scores)
+    by_a_child = reaching(chosen.best_child(chosen.scores)) if chosen.closed else 0
     return PrecisionCurve(*own.tolist()), PrecisionCurve(*(own - by_a_child).tolist())

@@ -123,7 +123,7 @@ def test_columns_with_our_names_are_renamed(cli, tmp_path):
     row = {"nr": 1, "id": "x", "names": JAZZ, "labels": ["tennis"], "input_labels": {"a": 1.5}, "Labels 2": "sport"}
     file, columns = write_rows(tmp_path / "in.jsonl", [row]), ("--id-column", "nr", "--text-column", "names")
     (answer,) = json_rows(cli("predict", MODEL, file, "--keep-columns", *columns).out)
-    assert list(answer.pop("scores"))[0] == "arts"
+    assert next(iter(answer.pop("scores"))) == "arts"
     assert answer == {
         **{"id": 1, "nr": 1, "input_id": "x", "input_names": JAZZ, "input_labels": ["tennis"]},
         **{"input_input_labels": {"a": 1.5}, "input_Labels 2": "sport", "labels": ["arts", "music", "jazz"]},

@@ -61,7 +61,9 @@ def test_the_features_by_hand(describe):
     # Two of the three training texts with the name had the label, and the mean of all names is (2 + 1) / (3 + 10).
     assert pay["assigned_precision"] == pytest.approx(np.log1p(1000 * (2 + 2 * 3 / 13) / (3 + 2)))
     assert (found["river"]["log_ambiguity"], pay["log_ambiguity"]) == pytest.approx((np.log(2), 0))
-    assert (tax["related"], pay["related"] ** 2, pay["broader"]) == pytest.approx((1, tax["relative_score"], 0))
+    assert (tax["related"] ** 2, pay["related"] ** 2, pay["broader"]) == pytest.approx(
+        (pay["relative_score"], tax["relative_score"], 0)
+    )
     both = describe("wage on the labour market")
     assert (both["pay"]["broader"] ** 2, both["work"]["narrower"] ** 2) == pytest.approx(
         (both["work"]["relative_score"], both["pay"]["relative_score"])
@@ -81,7 +83,7 @@ def test_from_fifty_documents_the_ranker_finds_labels_that_none_of_them_has():
 
     with pytest.warns(InputWarning, match="cut after 30 tokens"):
         tagger = Tagger(taxonomy, config={"dim": 8, "max_tokens": 30}).fit(
-            list(map(paper, range(50))), [[f"id{n}"] for n in range(50)]
+            [paper(n % 40) for n in range(50)], [[f"id{n % 40}"] for n in range(50)]
         )
     texts = list(map(paper, range(100, 120)))
     with pytest.warns(InputWarning, match="cut after 30 tokens"):

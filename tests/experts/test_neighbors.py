@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -16,7 +18,8 @@ KNOWN = [labels[: row % 2] for row, labels in enumerate(TEST.labels)]
 
 @pytest.fixture(scope="module")
 def tagger():
-    return Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(TRAIN, validation=toy_corpus(60, seed=1))
+    with patch("hiergraph.experts.neighbors.train._KEPT_TERMS", 1000):  # all, so that a dense product is exact
+        return Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(TRAIN, validation=toy_corpus(60, seed=1))
 
 
 def test_the_neighbors_are_the_nearest_by_a_dense_computation(tagger):
@@ -24,13 +27,14 @@ def test_the_neighbors_are_the_nearest_by_a_dense_computation(tagger):
         tagger.predictor_.scorer.shared.featurizer,
         review.neighbor_graph(tagger, TEST, KNOWN)["similar_to"],
     )
-    texts, documents = (normalize(featurizer.transform(each.texts).terms).toarray() for each in (TEST, TRAIN))
+    texts, documents = (featurizer.transform(each.texts).terms.toarray() for each in (TEST, TRAIN))
+    texts, documents = normalize(texts), normalize(documents)
     labels = TAXONOMY.encode(TRAIN.labels).toarray()
     idf = np.log(51 / (labels.sum(0) + 1)) + 0.01
     by_labels = normalize(TAXONOMY.encode(KNOWN).toarray() * idf) @ normalize(labels * idf).T
     expected = texts @ documents.T * (1 + 2 * by_labels) + 0.1 * by_labels
     documents, rows = edges.edge_index.numpy()
-    np.testing.assert_allclose(edges.similarity, expected[rows, documents], atol=0.03)
+    np.testing.assert_allclose(edges.similarity, expected[rows, documents], atol=0.01)
     assert documents[np.searchsorted(rows, range(12))].tolist() == expected.argmax(1).tolist()
 
 

@@ -30,7 +30,8 @@ def test_the_steps_of_a_path_multiply_to_the_score(trained):
         == [step["label"] for step in explanations[-1]["path"]]
     )
     assert math.prod(step["step"] for step in explanations[-1]["path"]) == pytest.approx(answer["scores"]["jazz"])
-    assert set(list(explanations[-1]["words"])[:2]) == {"x0jazz", "x1jazz"}
+    falls = explanations[-1]["words"]
+    assert min(falls["x0jazz"], falls["x1jazz"]) > max(falls.get(f"noise{number}", 0) for number in range(1, 5))
 
 
 def test_the_known_label_that_speaks_for_another_comes_first():

@@ -91,7 +91,7 @@ def write_skos(labels: Iterable[Label], path: Path, language: str | None) -> Non
     graph, scheme, links = Graph(), URIRef("urn:x-hiergraph:scheme"), dict(_NAMES)
     graph.add((scheme, RDF.type, SKOS.ConceptScheme))
     for label in labels:
-        facts = [(RDF.type, SKOS.Concept), (SKOS.inScheme, scheme)]
+        facts: list[Any] = [(RDF.type, SKOS.Concept), (SKOS.inScheme, scheme)]
         facts += [(links[kind], Literal(text, tag or None)) for text, tag, kind in _all_names(label, language)]
         facts += [(SKOS.notation, Literal(label.notation))] if label.notation else []
         facts += [(SKOS.related, _uri(other)) for other in label.related]
