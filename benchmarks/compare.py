@@ -32,8 +32,8 @@ def parse_model(spec: str) -> tuple[str, dict[str, Any]]:
 
 def ours(folder: Path, spec: str, language: str, keep: Path | None) -> Figures:
     data, (model, config) = read(folder, language), parse_model(spec)
-    few, texts = data.train.subset(range(min(len(data.train), 50))), data.test.texts
-    Tagger(data.taxonomy, model=model, config=config | {"epochs": 1}).fit(few, validation=few).suggest(few)  # compiles
+    few, texts = data.train.subset(range(min(len(data.train), 20))), data.test.texts
+    Tagger(data.taxonomy, model=model, config=config | {"epochs": 1}).fit(few).suggest(few, assigned=True)  # compiles
     tagger = Tagger(data.taxonomy, model=model, config=config)
     _, seconds = timed(lambda: tagger.fit(data.train, validation=data.validation))
     costs = {"fit_s": seconds, "peak_mb": peak_mb()}

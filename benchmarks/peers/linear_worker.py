@@ -16,7 +16,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-THREADS, MAX_FEATURES, TOP_K = 2, 300_000, 200
+THREADS, MAX_FEATURES, TOP_K, ROUNDS = 2, 300_000, 200, 5
 WORD = re.compile(r"\w{2,}")
 Scorer = Callable[[sp.csr_matrix], sp.csr_matrix]
 
@@ -112,10 +112,13 @@ def main(folder: Path, system: str) -> None:
     score = fit(vectorizer.fit_transform(job.texts).sorted_indices(), targets, folder)
     costs, scores = {"fit_s": perf_counter() - start}, {}
     for split, texts in job.queries.items():
-        start = perf_counter()
-        found = score(vectorizer.transform(texts).sorted_indices())
+        seconds = []
+        for _ in range(ROUNDS if split == "test" else 1):
+            start = perf_counter()
+            found = score(vectorizer.transform(texts).sorted_indices())
+            seconds.append(perf_counter() - start)
         if split == "test":
-            costs["docs_per_s"] = len(texts) / (perf_counter() - start)
+            costs["docs_per_s"] = len(texts) / float(np.median(seconds))
         scores[split] = sp.csr_matrix((found.data, trained[found.indices], found.indptr), (len(texts), len(job.ids)))
     write_result(folder, system, scores, costs | {"peak_mb": peak_mb()})
 

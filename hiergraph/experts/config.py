@@ -10,7 +10,7 @@ from hiergraph.errors import nearest
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.scoring.config import STRICT, Bundles, Count, GraphConfig, Rate, Share, Size
 
-_FAST = {"experts": ("linear", "neural"), "subwords": 0}
+_FAST = {"experts": ("linear", "neural"), "subwords": 0, "prune": 0.08}
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -21,7 +21,7 @@ class HybridConfig(GraphConfig):
         bigrams: How many of the commonest word pairs the linear expert reads.
         bigram_weight: Their weight beside the words.
         cost: The C of the linear expert's squared hinge loss. None chooses it on held-out training documents.
-        prune: Smaller linear weights are dropped.
+        prune: Smaller linear weights are dropped; with subwords, those under 1.6 times this.
         names: Use the words of labels' names and aliases.
         lexical_share: The linear expert's share in the walk that finds the candidates.
         dim: The size of the neural expert's embeddings.
@@ -36,7 +36,7 @@ class HybridConfig(GraphConfig):
         experts: The experts to join, as a list or between commas.
         subwords: How many of the commonest subwords the linear experts and the neighbors read.
         subword_weight: Their weight beside the words.
-        preset: `fast` leaves out the subwords, and all experts but the linear and the neural one.
+        preset: `fast` has only the linear and the neural expert, no subwords, fewer weights and fewer epochs.
     """
 
     bigrams: Annotated[int, Field(ge=0, le=10**15)] = 300_000

@@ -1,7 +1,7 @@
 """What the training loop asks of a model."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
@@ -20,7 +20,7 @@ class TrainingModule(nn.Module, ABC, Generic[Trained]):
 
     lengths: np.ndarray
     truncated: int
-    usual_epochs: ClassVar[int] = 8
+    usual_epochs: int = 8
 
     @abstractmethod
     def forward(self, rows: np.ndarray) -> Tensor:

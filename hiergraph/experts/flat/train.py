@@ -7,7 +7,7 @@ import torch
 from hiergraph.experts.expert import TrainingData
 from hiergraph.experts.flat.model import FlatExpert, flat_taxonomy
 from hiergraph.experts.label_tree import LabelTree
-from hiergraph.experts.linear.train import LinearProblem, name_weights
+from hiergraph.experts.linear.train import LinearProblem, least_weight, name_weights
 from hiergraph.experts.neural.model import embedded_words
 from hiergraph.nn import processes
 from hiergraph.nn.graph_embedding import label_centroids
@@ -24,5 +24,5 @@ def fit(data: TrainingData) -> FlatExpert:
     start, no_mentions = name_weights(shared)[columns], sp.csr_matrix((len(examples), 2 * len(tree)), dtype=np.float32)
     start.resize(tree.root, start.shape[1])
     terms, truth = data.features.terms, tree.nodes_of(labels)
-    problem = LinearProblem(terms, no_mentions, truth, examples.limits, tree, start, shared.config.prune)
+    problem = LinearProblem(terms, no_mentions, truth, examples.limits, tree, start, least_weight(shared.config))
     return FlatExpert(columns, tree, problem.solve(shared.config.cost))

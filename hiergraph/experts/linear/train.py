@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import Rows, WeightedRows
+from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.expert import SharedParts, TrainingData
 from hiergraph.experts.inverted_index import WEIGHT_UNIT
 from hiergraph.experts.label_tree import LabelTree
@@ -32,8 +33,15 @@ def fit(data: TrainingData) -> LinearExpert:
     config, tree, names = data.shared.config, data.shared.tree, name_weights(data.shared)
     names.resize(tree.root, names.shape[1])
     mentions = data.features.mentions.to_matrix(2 * len(tree))
-    problem = LinearProblem(data.features.terms, mentions, data.truth, data.examples.limits, tree, names, config.prune)
+    problem = LinearProblem(
+        data.features.terms, mentions, data.truth, data.examples.limits, tree, names, least_weight(config)
+    )
     return problem.solve(config.cost)
+
+
+def least_weight(config: HybridConfig) -> float:
+    """The smallest weight that is kept. Subwords repeat what words say, so with them more can go at no loss."""
+    return config.prune * (1.6 if config.subwords else 1)
 
 
 def name_weights(shared: SharedParts) -> sp.csr_matrix:

@@ -96,7 +96,7 @@ def write_skos(labels: Iterable[Label], path: Path, language: str | None) -> Non
         facts += [(SKOS.notation, Literal(label.notation))] if label.notation else []
         facts += [(SKOS.related, _uri(other)) for other in label.related]
         facts += [(SKOS.broader, _uri(parent)) for parent in label.parents] or [(SKOS.topConceptOf, scheme)]
-        graph.addN((_uri(label.id), *fact, graph) for fact in facts)
+        graph.addN((_uri(label.id), link, value, graph) for link, value in facts)
     with created(path) as file:
         file.write(graph.serialize(format=_SYNTAXES[ending(path)]))
 

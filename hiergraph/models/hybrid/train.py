@@ -26,10 +26,9 @@ from hiergraph.text.names import TokenizedNames
 class HybridModule(TrainingModule[Scorer]):
     """Holds `hybrid`'s experts. Those that are solved at once come trained, and the rest add up their losses."""
 
-    usual_epochs = 12
-
     def __init__(self, taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: str) -> None:
         super().__init__()
+        self.usual_epochs = 5 if config.preset == "fast" else 12
         data = training_data(taxonomy, config, examples, device)
         self.shared, self.lengths, self.truncated = data.shared, data.features.tokens.lengths, data.features.tokens.cut
         self.experts: dict[str, Expert | TrainingModule[Expert]] = {
