@@ -3,13 +3,12 @@
 import argparse
 import statistics
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from measure import print_table
-from torch_geometric.nn import GCNConv
 
 from hiergraph import Tagger, datasets, review
 
@@ -32,16 +31,10 @@ def row(title: str, model: str, task: str, **config: Any) -> dict[str, Any]:
     return {"model": title, **figures, "P@1": review.evaluate(tagger, test, task=task)["p@1"]}
 
 
-def stock_conv(in_channels: int, out_channels: int, cached: bool, normalize: bool) -> GCNConv:
-    return GCNConv(in_channels, out_channels, cached=cached, normalize=normalize, add_self_loops=False)
-
-
 def rows() -> Iterator[dict[str, Any]]:
     yield row("HVHMC", "hvhmc", "tag", epochs=3)
-    with ExitStack() as stock:  # GCNConv takes no sampled block, so it passes over the whole graph
-        stock.enter_context(patch("hiergraph.layers.lcgcn.LCGCNConv", stock_conv))
-        stock.enter_context(patch("hiergraph.training.run.Run.autocast", lambda _: nullcontext()))
-        result = row("HVHMC on `GCNConv`, fp32", "hvhmc", "tag", epochs=3, fan_out=None)
+    with patch("hiergraph.training.run.Run.autocast", lambda _: nullcontext()):
+        result = row("HVHMC on `GCNConv`, whole graph, fp32", "hvhmc", "tag", epochs=3, fan_out=None, conv="GCNConv")
     yield result
     yield row("HECTOR, `preset=paper`", "hector", "refine2", preset="paper", epochs=args.hector_epochs)
 

@@ -13,14 +13,14 @@ from hiergraph import Tagger, review
 EXPERTS = ("linear", "neural", "names", "neighbors", "flat")
 ABLATIONS = {
     "hvhmc": [
-        *(f"variant={name}" for name in ("full", "neg", "no_horizontal", "no_vertical", "pur", "tight", "no_graph")),
-        "horizontal=literal,skip=false",
-        "fan_out=none",
+        *(f"variant={name}" for name in ("full", "neg", "no_horizontal", "no_vertical", "pur", "tight")),
+        *("variant=no_graph", "variant=shuffled"),
     ],
     "hector": [
         *(f"variant={name}" for name in ("full", "300_300", "unismooth", "one_path")),
         "label_graph=true",
         "pooled=false",
+        "calibrate=false",
     ],
     "hybrid": [
         "preset=accurate",
@@ -35,19 +35,23 @@ parser.add_argument("model")
 parser.add_argument("settings", nargs="*", help="KEY=VALUE,KEY=ITEM+ITEM for each row; by default the ablations")
 parser.add_argument("--task", default="tag")
 parser.add_argument("--documents", type=int, help="train on this many documents only")
+parser.add_argument("--unlabelled", type=int, default=0, help="give this many more of them without their labels")
+parser.add_argument("--split", choices=["val", "test"], default="test", help="tune on val, and report on test")
 parser.add_argument("--seeds", type=int, default=1, help="give the mean and the standard deviation of so many runs")
 parser.add_argument("--language", default="en", help="of the names in vocabulary.ttl.gz")
 parser.add_argument("--device", default="auto")
 args = parser.parse_args()
 data = read(args.corpus, args.language)
 train = data.train.subset(range(len(data.train))[: args.documents])
+unlabelled = data.train.texts[len(train) : len(train) + args.unlabelled]
+test = data.test if args.split == "test" else data.validation
 
 
 def run(settings: str, seed: int) -> dict[str, float]:
     config = dict(pair.replace("+", ",").split("=") for pair in settings.split(","))
     tagger = Tagger(data.taxonomy, model=args.model, config=config, seed=seed, device=args.device)
-    _, seconds = timed(lambda: tagger.fit(train, validation=data.validation))
-    closed, assigned = (review.evaluate(tagger, data.test, task=args.task, assigned=each) for each in (False, True))
+    _, seconds = timed(lambda: tagger.fit(train, validation=data.validation, unlabelled=unlabelled))
+    closed, assigned = (review.evaluate(tagger, test, task=args.task, assigned=each) for each in (False, True))
     return {
         "micro-F1": closed["micro_f1"],
         "macro-F1": closed["macro_f1"],

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import numpy as np
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from hiergraph import InputError, Tagger, datasets, review
@@ -44,15 +45,26 @@ PAPER_NEAREST = {"aapd": (86.5, 84.2, 89.9, 74.8), "wos-46985": (87.1, 88.6, 89.
 GRID = {
     "sharpness": [0.4, 0.5, 0.6, 0.7],
     "beta": [0.3, 0.4, 0.5, 0.6, 0.7],
-    "weight_decay": [0.4, 0.5, 0.6, 0.7, 0.8],
+    "l2": [0.4, 0.5, 0.6, 0.7, 0.8],
     "learning_rate": [1e-4, 5e-4, 1e-3, 5e-3],
+    # One optimizer and one L2 term for all weights, so that the grid reaches the embedding tables too.
+    "embedding_rate": [None],
+    "weight_decay": [0],
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
 source = parser.add_mutually_exclusive_group()
 source.add_argument("--data", metavar="FOLDER", help="a folder with taxonomy, train, val and test files")
 source.add_argument("--dataset", default="aapd", type=str.lower, choices=datasets.NAMES)
-parser.add_argument("--variant", default="full", help="full, neg, no_horizontal, no_vertical, pur, tight or no_graph")
+parser.add_argument(
+    "--variant",
+    default=["full"],
+    nargs="+",
+    help="some of full, neg, no_horizontal, no_vertical, pur, tight, no_graph and shuffled",
+)
+parser.add_argument("--preset", default="tuned", help="tuned or paper")
+parser.add_argument("--vectors", metavar="FILE", help="word vectors, such as GloVe's")
+parser.add_argument("--seeds", type=int, default=1, metavar="N", help="give the mean and deviation of N runs")
 parser.add_argument("--grid", nargs="?", const=400, type=int, metavar="N", help="search N of the paper's 400 settings")
 parser.add_argument("--heatmap", metavar="FILE.png", help="draw the correlations of the top level, as in Figure 4")
 parser.add_argument("--epochs", type=int)
@@ -71,42 +83,52 @@ def load():
         return datasets.load("docstrings"), None
 
 
-def train(data, settings):
-    config = {"variant": args.variant, "epochs": args.epochs, **settings}
-    tagger = Tagger(data.taxonomy, model="hvhmc", config=config, verbose=not args.grid)
+def train(data, settings, seed=0):
+    config = {"preset": args.preset, "vectors": args.vectors} | ({"epochs": args.epochs} if args.epochs else {})
+    tagger = Tagger(data.taxonomy, model="hvhmc", config=config | settings, seed=seed, verbose=not args.grid)
     return tagger.fit(data.train, validation=data.validation)
 
 
-def search(data):
-    best, best_f1 = None, -1
+def search(data, variant):
+    """The settings of the grid with the best validation micro-F1."""
+    tried = []
     for settings in ParameterSampler(GRID, min(args.grid, len(ParameterGrid(GRID))), random_state=0):
-        tagger = train(data, settings)
-        f1 = tagger.score(data.validation)
-        print(f"validation micro-F1 {f1:.4f} with {settings}")
-        if f1 > best_f1:
-            best, best_f1 = tagger, f1
-    return best
+        tried.append((train(data, settings | {"variant": variant}).score(data.validation), settings))
+        print(f"validation micro-F1 {tried[-1][0]:.4f} with {settings}")
+    return max(tried, key=lambda each: each[0])[1]
 
 
+def spread(runs):
+    """Each column's mean over the runs in percent, with its standard deviation where there are several."""
+    columns = 100 * np.array(runs).T
+    return [f"{each.mean():.1f}" + (f" ± {each.std(ddof=1):.1f}" if len(each) > 1 else "") for each in columns]
+
+
+def show(title, columns, rows):
+    print(f"\n{title:32}" + "".join(f"{column:>13}" for column in columns))
+    for heading, row in rows.items():
+        print(f"{heading:32}" + "".join(f"{figure:>13}" for figure in row))
+
+
+if args.seeds < 1:
+    parser.error("--seeds must be 1 or more")
 try:
     data, name = load()
-    tagger = search(data) if args.grid else train(data, {})
-    if args.heatmap:
-        review.plot_correlations(tagger, args.heatmap)
+    tables = dict(PAPER.get(name, {})), {"Table 5: HVHMC": PAPER_NEAREST[name]} if name in PAPER_NEAREST else {}
+    for variant in args.variant:
+        settings, scores, recalls = {"variant": variant} | (search(data, variant) if args.grid else {}), [], []
+        for seed in range(args.seeds):
+            tagger = train(data, settings, seed)
+            figures = review.evaluate(tagger, data.test)
+            scores.append([figures[f"micro_{kind}"] for kind in ("precision", "recall", "f1")])
+            recalls.append(list(review.nearest_recall(tagger, data.test).values()))
+            if args.heatmap and (variant, seed) == (args.variant[0], 0):
+                review.plot_correlations(tagger, args.heatmap)
+        for table, runs in zip(tables, (scores, recalls), strict=True):
+            table[f"this run: {variant}"] = spread(runs)
 except InputError as error:
     print(f"error: {error}", file=sys.stderr)
     sys.exit(2)
 
-
-def show(title, columns, rows):
-    print(f"\n{title:32}" + "".join(f"{column:>10}" for column in columns))
-    for heading, row in rows.items():
-        print(f"{heading:32}" + "".join(f"{figure:10.1f}" for figure in row))
-
-
-figures, run = review.evaluate(tagger, data.test), f"this run: {args.variant}"
-ours = [100 * figures[f"micro_{kind}"] for kind in ("precision", "recall", "f1")]
-show("test split", ("precision", "recall", "micro-F1"), {**PAPER.get(name, {}), run: ours})
-recalls = review.nearest_recall(tagger, data.test)
-quoted = {"Table 5: HVHMC": PAPER_NEAREST[name]} if name in PAPER_NEAREST else {}
-show("recall, nearest documents", recalls, {**quoted, run: [100 * each for each in recalls.values()]})
+show("test split", ("precision", "recall", "micro-F1"), tables[0])
+show("recall, nearest documents", (20, 50, 70, "all"), tables[1])

@@ -89,6 +89,7 @@ class Tagger(BaseEstimator):
         complete_to_level: Iterable[int | None] | int | None = None,
         checkpoint: Source | None = None,
         resume: bool = False,
+        unlabelled: Texts | None = None,
     ) -> Self:
         """Train the model, then calibrate it and tune its thresholds.
 
@@ -101,6 +102,7 @@ class Tagger(BaseEstimator):
             complete_to_level: For each text, the level below which labels may be missing, or None.
             checkpoint: A folder in which to keep the state of the training.
             resume: Go on from that state. The data and the settings must be the same.
+            unlabelled: Further texts of the same kind. They count towards the words' weights, vectors and graph.
 
         Returns:
             The tagger itself.
@@ -109,6 +111,7 @@ class Tagger(BaseEstimator):
 
         trainer = Trainer.create(self.taxonomy, self.model, self.config, self.device, self.seed, self.verbose)
         examples = without_unlabelled(as_labelled(self.taxonomy, texts, labels, complete_to_level), "training")
+        examples.unlabelled = () if unlabelled is None else as_texts(unlabelled)
         held = None
         if validation is not None:
             pair = (validation, None) if isinstance(validation, Corpus) else validation

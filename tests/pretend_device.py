@@ -19,8 +19,8 @@ class Far(torch.Tensor):
 
     @staticmethod
     def __new__(cls, values):
-        layout = {"strides": values.stride(), "storage_offset": values.storage_offset(), "dtype": values.dtype}
-        tensor = torch.Tensor._make_wrapper_subclass(cls, values.shape, device=DEVICE, **layout)
+        layout = {} if values.is_sparse else {"strides": values.stride(), "storage_offset": values.storage_offset()}
+        tensor = torch.Tensor._make_wrapper_subclass(cls, values.shape, device=DEVICE, dtype=values.dtype, **layout)
         tensor.host = values
         return tensor
 
@@ -32,7 +32,7 @@ class Far(torch.Tensor):
 class _Operators(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.transfers = []
+        self.transfers, self.uploads = [], 0
 
     def __torch_dispatch__(self, operator, _, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
@@ -46,11 +46,12 @@ class _Operators(TorchDispatchMode):
             raise RuntimeError(f"a stray CPU tensor in {operator}")
         if not to_far or operator is aten._local_scalar_dense.default:
             self.transfers.append(args[0].numel())
+        self.uploads += to_far and not from_far and operator is aten._to_copy.default
         if "device" in kwargs:
             kwargs["device"] = torch.device("cpu")
         on_host = tree_map_only(Far, lambda each: each.host, (args, kwargs))
         result = operator(*on_host[0], **on_host[1])
-        if operator.__name__.split(".")[0].endswith("_"):  # in place
+        if result is not None and operator.__name__.split(".")[0].endswith("_"):  # in place
             if torch.Tag.inplace_view in operator.tags:
                 with torch._C._DisableTorchDispatch():
                     operator(*args, **kwargs)
@@ -68,6 +69,6 @@ class _Constructors(TorchFunctionMode):
 
 @contextmanager
 def pretend_device():
-    """Yields the sizes of what has been moved to the host."""
+    """Yields a record with the sizes of the `transfers` to the host, and the number of `uploads`."""
     with _Constructors(), _Operators() as operators:
-        yield operators.transfers
+        yield operators

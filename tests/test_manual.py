@@ -45,7 +45,8 @@ def example(monkeypatch, capsys, tmp_path, server):
 
 @pytest.mark.filterwarnings("ignore::hiergraph.errors.InputWarning")
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/tutorials/{each.name}" for each in sorted(ROOT.glob("docs/tutorials/*")))]
+    "page",
+    ["README.md", "docs/hvhmc.md", *(f"docs/tutorials/{each.name}" for each in sorted(ROOT.glob("docs/tutorials/*")))],
 )
 def test_a_pages_code_runs(cli, example, page):
     """Blocks marked `python` and `bash` run. Those marked `sh` need the user's own files or machine."""
@@ -75,13 +76,20 @@ def test_where_the_download_fails_the_example_says_so_and_quotes_no_paper(exampl
     ("script", "name", "quoted"),
     [
         ("hvhmc_aapd.py", "aapd", r"Table 2: HVHMC +87.1 +74.8 +80.5"),
-        ("hector_completion.py", "mag-cs", r"2, the paper +0.8917"),
+        ("hector_completion.py", "mag-cs", r"2, the paper's HECTOR +0.8917"),
     ],
 )
 def test_only_a_papers_dataset_gets_the_papers_figures(example, toy_folder, monkeypatch, script, name, quoted):
     monkeypatch.setitem(datasets._READERS, name, lambda _: seeded_split(toy_corpus(100), 0.2, 0.2))
     assert re.search(quoted, example(f"examples/{script}", "--dataset", name, "--epochs", 1))
     assert not re.search("Table|the paper", example(f"examples/{script}", "--data", toy_folder, "--epochs", 1))
+
+
+def test_several_seeds_give_a_deviation_and_the_figures_are_drawn(example, toy_folder, tmp_path):
+    common = ("--data", toy_folder, "--epochs", 1, "--seeds", 2)
+    assert "±" in example("examples/hvhmc_aapd.py", *common)
+    assert "±" in example("examples/hector_completion.py", *common, "--figures", "levels.png")
+    assert (tmp_path / "levels.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_custom_model_learns(example, toy_folder):

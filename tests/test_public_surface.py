@@ -83,7 +83,7 @@ def test_released_calls_still_bind(module):
                 assert default in (None, by_name[key][2]), (name, key)
                 assert kind != "POSITIONAL_OR_KEYWORD" or current[position][0] == key, (name, key)
             added = [each for each in current if each[0] not in {key for key, _, _ in released}]
-            assert all(default is not None or kind == "KEY" for _, kind, default in added), name
+            assert all(default is not None or kind in ("KEY", "VAR_KEYWORD") for _, kind, default in added), name
 
 
 @pytest.mark.parametrize("command", RELEASED["commands"])

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 from torch_geometric import typing
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 from torch_geometric.loader import NeighborLoader
 
 from hiergraph.errors import InputError
@@ -17,15 +16,17 @@ class UniformNeighborLoader:
     Call it with node ids, like `WeightedNeighborLoader`.
     """
 
-    def __init__(self, data: Data, num_neighbors: Sequence[int]) -> None:
+    def __init__(self, data: Data | HeteroData, num_neighbors: Sequence[int], input_nodes: str | None = None) -> None:
         if not (typing.WITH_PYG_LIB or typing.WITH_TORCH_SPARSE):
             raise InputError("the setting loader=pyg needs pyg-lib or torch-sparse")
-        self.device, data = data.edge_index.device, data.clone().cpu()
-        self.loader = NeighborLoader(data, list(num_neighbors))
-        self.degrees = data.edge_index[1].bincount(minlength=data.num_nodes)
+        self.device, data = data.edge_stores[0].edge_index.device, data.clone().cpu()
+        for edges in data.edge_stores:  # a batch brings it along, as it does any attribute of its edges
+            edges.edge_degree = edges.edge_index[1].bincount()[edges.edge_index[1]]
+        self.loader = NeighborLoader(data, list(num_neighbors), input_nodes=input_nodes)
 
-    def __call__(self, nodes: Tensor) -> Data:
+    def __call__(self, nodes: Tensor) -> Data | HeteroData:
         batch = self.loader(nodes.cpu())
-        targets = batch.edge_index[1]
-        batch.edge_weight = batch.edge_weight * self.degrees[batch.n_id[targets]] / torch.bincount(targets)[targets]
+        for edges in batch.edge_stores:
+            targets = edges.edge_index[1]
+            edges.edge_weight = edges.edge_weight * edges.edge_degree / targets.bincount()[targets]
         return batch.to(self.device)

@@ -6,16 +6,24 @@ import numpy as np
 import scipy.sparse as sp
 from torch_geometric.data import HeteroData
 
+from hiergraph.arrays import row_numbers
 from hiergraph.graphs.adjacency import set_edges
 from hiergraph.graphs.pmi import positive_pmi
 from hiergraph.native import threaded
-from hiergraph.text import Tfidf, Tokens
+from hiergraph.text import Tokens
 
 _LABELS_AT_ONCE = 512
 
 
 def core_graph(
-    tokens: Tokens, labels: sp.csr_matrix, num_words: int, *, window: int = 20, max_edges: int = 16
+    tokens: Tokens,
+    labels: sp.csr_matrix,
+    num_words: int,
+    *,
+    window: int = 20,
+    max_edges: int | None = 16,
+    label_edges: int | None = None,
+    count_tokens: bool = False,
 ) -> HeteroData:
     """Build HVHMC's core graph, which links words and labels by how they co-occur in the training documents.
 
@@ -23,19 +31,21 @@ def core_graph(
     |---|---|
     | `word`, `near`, `word` | positive pointwise mutual information (PMI) over sliding windows |
     | `word`, `indicates`, `label` | p(word given label) * log(1 / p(word)), as shares of documents (Eq. 1) |
+    | `label`, `rev_indicates`, `word` | the same |
     | `label`, `with`, `label` | shared documents over the geometric mean of the two labels' documents |
 
     Args:
         tokens: The training documents, from `Vocabulary.fit` or `Vocabulary.encode`.
-        labels: Their labels, from `Taxonomy.encode`.
+        labels: Their labels, from `Taxonomy.encode`. A document with none still counts towards the words' edges.
         num_words: The number of word nodes. Words whose id is this or higher are left out.
-        window: The width of the sliding window, in tokens. Two words get an edge only if they share more than
-            this many windows.
-        max_edges: Each node picks this many of its strongest edges to nodes of its own type, and a label
-            four times as many words. An edge stays if either end picks it.
+        window: The width of the sliding window, in tokens.
+        max_edges: Each node picks this many of its strongest edges to nodes of its own type. An edge stays if either
+            end picks it. Two words must also share more than `window` windows. None keeps every edge.
+        label_edges: The words that each label picks; by default four times `max_edges`.
+        count_tokens: Take Eq. 1's probabilities as shares of tokens, not of documents.
 
     Returns:
-        A graph with `word` and `label` nodes and the three edge types above.
+        A graph with `word` and `label` nodes and the four edge types above.
 
     Examples:
         >>> from hiergraph.graphs import core_graph
@@ -47,15 +57,16 @@ def core_graph(
         >>> graph["word", "indicates", "label"].num_edges
         4
     """
-    present = Tfidf(np.ones(num_words, np.float32)).transform(tokens)
-    present.data[:] = 1
+    counts = _word_counts(tokens, num_words)
+    counts.data = counts.data if count_tokens else np.ones_like(counts.data)
+    lengths = counts.sum(1).A1 if count_tokens else np.ones(len(tokens))
     carried = labels.astype(np.float32)
     carriers = carried.T.tocsr()
-    share = 1 / np.maximum(carriers.getnnz(1), 1)
-    rarity = np.log(max(len(tokens), 1) / np.maximum(present.getnnz(0), 1))
+    share, word_share = 1 / np.maximum(carriers.getnnz(1), 1), 1 / np.maximum(carriers @ lengths, 1)
+    rarity = np.log(max(lengths.sum(), 1) / np.maximum(counts.sum(0).A1, 1))
 
     def word_weights(part: slice) -> sp.csr_matrix:
-        return sp.diags(share[part]) @ (carriers[part] @ present) @ sp.diags(rarity)
+        return sp.diags(word_share[part]) @ (carriers[part] @ counts) @ sp.diags(rarity)
 
     def label_weights(part: slice) -> sp.csr_matrix:
         cosine = (sp.diags(share[part] ** 0.5) @ (carriers[part] @ carried) @ sp.diags(share**0.5)).tocoo()
@@ -63,13 +74,21 @@ def core_graph(
         return cosine.tocsr()
 
     near = positive_pmi(tokens, num_words, window, max_edges)
-    together = _strongest(label_weights, labels.shape[1], max_edges)
+    together = _strongest(label_weights, labels.shape[1], max_edges or labels.shape[1])
+    words = _strongest(word_weights, labels.shape[1], label_edges or 4 * (max_edges or num_words))
     data = HeteroData()
     data["word"].num_nodes, data["label"].num_nodes = num_words, labels.shape[1]
     set_edges(data, ("word", "near", "word"), near.maximum(near.T))
-    set_edges(data, ("word", "indicates", "label"), _strongest(word_weights, labels.shape[1], 4 * max_edges).T)
+    set_edges(data, ("word", "indicates", "label"), words.T)
     set_edges(data, ("label", "with", "label"), together.maximum(together.T))
+    set_edges(data, ("label", "rev_indicates", "word"), words)
     return data
+
+
+def _word_counts(tokens: Tokens, num_words: int) -> sp.csr_matrix:
+    kept = (tokens.ids >= 0) & (tokens.ids < num_words)
+    cells = row_numbers(tokens.offsets).astype(np.int32)[kept], tokens.ids[kept]
+    return sp.csr_matrix((np.ones(kept.sum(), np.float32), cells), (len(tokens), num_words))
 
 
 def _strongest(weights: Callable[[slice], sp.csr_matrix], count: int, most: int) -> sp.csr_matrix:

@@ -6,14 +6,16 @@ import scipy.sparse as sp
 from hiergraph.native import kernel, threaded
 from hiergraph.text import Tokens
 
-_SHARES = 8
+# The words of one job, and the most cells in its table of partners.
+_WORDS_AT_ONCE, _MOST_CELLS = 512, 4_000_000
 
 
-def positive_pmi(tokens: Tokens, num_words: int, window: int, most: int) -> sp.csr_matrix:
+def positive_pmi(tokens: Tokens, num_words: int, window: int, most: int | None) -> sp.csr_matrix:
     """Return a words-by-words matrix with each word's `most` highest positive PMI values.
 
     PMI is `log(p(i, j) / (p(i) p(j)))`, with `p` a share of the windows. A pair must share more than `window`
-    windows: a single chance co-occurrence gives fewer, and would otherwise rank first.
+    windows: a single chance co-occurrence gives fewer, and would otherwise rank first. Without `most`, every
+    positive value is kept.
     """
     ids = np.where(tokens.ids < num_words, tokens.ids, -1)
     first, last = _own_windows(ids, tokens.offsets, num_words, window)
@@ -21,15 +23,18 @@ def positive_pmi(tokens: Tokens, num_words: int, window: int, most: int) -> sp.c
     holding = np.bincount(ids + 1, np.maximum(last - first + 1, 0), num_words + 1)[1:]
     places = np.argsort(ids, kind="stable")
     bounds = np.cumsum(np.bincount(ids + 1, minlength=num_words + 1))
-    partners, weights = np.zeros((num_words, most), np.int32), np.zeros((num_words, most), np.float32)
+    width, least = (max(min(most, num_words), 1), window) if most else (max(num_words, 1), 0)
+    jobs = max(num_words // _WORDS_AT_ONCE, num_words * width // _MOST_CELLS) + 1
 
-    def fill(share: int) -> None:
-        words = np.arange(share, num_words, _SHARES)
-        _pick(words, ids, first, last, places, bounds, holding, windows, window, partners, weights)
+    def pick(job: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        words = np.arange(job, num_words, jobs)  # common words come first, and each job gets some
+        partners, weights = np.zeros((len(words), width), np.int32), np.zeros((len(words), width), np.float32)
+        _pick(words, ids, first, last, places, bounds, holding, windows, window, least, partners, weights)
+        rows, slots = weights.nonzero()
+        return weights[rows, slots], words[rows], partners[rows, slots]
 
-    threaded(fill, range(_SHARES))
-    rows, slots = weights.nonzero()
-    return sp.csr_matrix((weights[rows, slots], (rows, partners[rows, slots])), (num_words, num_words))
+    weights, rows, columns = map(np.concatenate, zip(*threaded(pick, range(jobs)), strict=True))
+    return sp.csr_matrix((weights, (rows, columns)), (num_words, num_words))
 
 
 @kernel
@@ -61,11 +66,12 @@ def _pick(
     holding: np.ndarray,
     windows: int,
     window: int,
+    least: int,
     partners: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     shared, met = np.zeros(len(holding), np.int64), np.empty(len(holding), np.int32)
-    for word in words:
+    for row, word in enumerate(words):
         count = 0
         for at in places[bounds[word] : bounds[word + 1]]:
             for other in range(first[at], min(last[at] + window, len(ids))):
@@ -75,11 +81,11 @@ def _pick(
                         met[count] = ids[other]
                         count += 1
                     shared[ids[other]] += overlap
-        weakest = 0
+        weakest = filled = 0
         for partner in met[:count]:
-            if shared[partner] > window:
+            if shared[partner] > least:
                 pmi = np.log(shared[partner] / holding[word] * windows / holding[partner])
-                if pmi > weights[word, weakest]:
-                    partners[word, weakest], weights[word, weakest] = partner, pmi
-                    weakest = int(np.argmin(weights[word]))
+                if pmi > weights[row, weakest]:
+                    partners[row, weakest], weights[row, weakest], filled = partner, pmi, filled + 1
+                    weakest = filled if filled < weights.shape[1] else int(np.argmin(weights[row]))
             shared[partner] = 0

@@ -40,6 +40,8 @@ class BeamSearch(nn.Module):
         edge_index: `[2, edges]`, from parent to child.
         num_labels: The number of labels.
         width: How many paths of each document are extended at each step, besides the known and followed ones.
+        per_prefix: Give each known label a beam of that width for the paths that go on from it. By default all of a
+            document's paths compete for one beam.
 
     Shapes:
         - `known`, `blocked` and `followed`: `[documents, labels]`, boolean.
@@ -63,11 +65,11 @@ class BeamSearch(nn.Module):
     targets: Tensor
     last_parent: Tensor
 
-    def __init__(self, edge_index: Tensor, num_labels: int, width: int = 10) -> None:
+    def __init__(self, edge_index: Tensor, num_labels: int, width: int = 10, *, per_prefix: bool = False) -> None:
         super().__init__()
         if width < 1:
             raise ValueError(f"width must be 1 or more, got {width}")
-        self.num_labels, self.width = num_labels, width
+        self.num_labels, self.width, self.per_prefix = num_labels, width, per_prefix
         # The node `num_labels` is a root above the top level.
         last_parent = edge_index.new_full((num_labels,), num_labels)
         last_parent.scatter_reduce_(0, edge_index[1], edge_index[0], "amax", include_self=False)
@@ -77,6 +79,9 @@ class BeamSearch(nn.Module):
         self.register_buffer("offsets", torch.searchsorted(sources, bounds), persistent=False)
         self.register_buffer("targets", torch.cat([edge_index[1], top])[order], persistent=False)
         self.register_buffer("last_parent", last_parent, persistent=False)
+
+    def reset_parameters(self) -> None:
+        """Do nothing, since the search has no weights."""
 
     @torch.no_grad()
     def forward(
@@ -107,6 +112,8 @@ class BeamSearch(nn.Module):
         best = totals.new_full((num_documents, self.num_labels), -torch.inf)
         # `trailing` paths have run through last parents alone, so each label has one.
         fan_out, trailing = self.offsets.diff(), torch.ones_like(documents, dtype=torch.bool)
+        # The paths of one group compete for a beam.
+        groups = documents * (self.num_labels + 1) + self.num_labels
         while len(nodes):
             origins = torch.repeat_interleave(fan_out[nodes])
             children = self.targets[self.offsets[nodes][origins] + rank_in_group(origins)]
@@ -118,22 +125,25 @@ class BeamSearch(nn.Module):
             totals = totals.masked_fill(closed, -torch.inf).masked_fill(forced, 0)
             best.view(-1).scatter_reduce_(0, documents * self.num_labels + children, totals, "amax")
             is_open = (fan_out[children] > 0) & (totals > -torch.inf)
-            inside = (is_open & forced).index_fill_(0, self._best(documents, totals, is_open & ~forced), True)
+            groups = groups[origins]
+            if self.per_prefix:
+                groups = groups.where(~forced, documents * (self.num_labels + 1) + children)
+            inside = (is_open & forced).index_fill_(0, self._best(groups, totals, is_open & ~forced), True)
             if followed is not None:
                 trailing = trailing[origins] & direct
                 inside |= is_open & trailing & followed[documents, children]
                 trailing = trailing[inside]
             kept = inside.nonzero().flatten()
-            nodes, totals, origins = children[kept], totals[kept], origins[kept]
+            nodes, totals, origins, groups = children[kept], totals[kept], origins[kept], groups[kept]
             beams = Beams(documents[kept], torch.cat([beams.paths[origins], nodes.unsqueeze(1)], 1), origins)
         return best
 
-    def _best(self, documents: Tensor, totals: Tensor, among: Tensor) -> Tensor:
-        """Return the indices of each document's `width` best paths, out of those that `among` marks."""
+    def _best(self, groups: Tensor, totals: Tensor, among: Tensor) -> Tensor:
+        """Return the indices of each group's `width` best paths, out of those that `among` marks."""
         free = among.nonzero().flatten()
         free = free[totals[free].argsort(descending=True, stable=True)]
-        free = free[documents[free].argsort(stable=True)]
-        return free[rank_in_group(documents[free]) < self.width]
+        free = free[groups[free].argsort(stable=True)]
+        return free[rank_in_group(groups[free]) < self.width]
 
 
 def rank_in_group(groups: Tensor) -> Tensor:

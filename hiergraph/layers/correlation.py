@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hiergraph.layers.dropout import Dropout
+from hiergraph.layers.reset import reset_children
 
 
 class HorizontalCorrelation(nn.Module):
@@ -14,14 +15,20 @@ class HorizontalCorrelation(nn.Module):
 
     ```text
     S[i, j] = softmax over j of sharpness * cosine(E[i], E[j])
-    spread  = min(Y S, 1)
+    spread  = min(Y S, 1)        (or Y S^T, which is Eq. 5's S Y, without `transposed`)
     output  = max(Y, mass * spread)
     ```
 
     Args:
         sharpness: The paper's λs, which multiplies the cosines before the softmax.
         mass: The share of the spread that false labels get, while true labels stay at 1.
-            None is the literal Eq. 5, in which the output is the spread itself.
+            None makes the output the spread itself, as in Eq. 5.
+        transposed: Each true label shares out a mass of 1. False is the literal Eq. 5, in which each label takes
+            the mean of the targets, weighted by its own row of `S`.
+        trainable: Learn λs, starting from `sharpness`.
+
+    Attributes:
+        log_gain: The log of λs over `sharpness`, if it is learned.
 
     Shapes:
         - `labels`: `[labels, channels]`, the embeddings of one level.
@@ -37,9 +44,17 @@ class HorizontalCorrelation(nn.Module):
         tensor([[1.0000, 0.0384, 0.0233]])
     """
 
-    def __init__(self, sharpness: float = 0.5, mass: float | None = 0.1) -> None:
+    def __init__(
+        self, sharpness: float = 0.5, mass: float | None = 0.1, *, transposed: bool = True, trainable: bool = False
+    ) -> None:
         super().__init__()
-        self.sharpness, self.mass = sharpness, mass
+        self.sharpness, self.mass, self.transposed = sharpness, mass, transposed
+        self.log_gain = nn.Parameter(torch.zeros(())) if trainable else None
+
+    def reset_parameters(self) -> None:
+        """Put λs back to `sharpness`."""
+        if self.log_gain is not None:
+            nn.init.zeros_(self.log_gain)
 
     def matrix(self, labels: Tensor, rows: Tensor | None = None) -> Tensor:
         """Compute the label correlation matrix `S` (Eq. 4).
@@ -52,7 +67,8 @@ class HorizontalCorrelation(nn.Module):
             `[rows, labels]`, in which each row sums to 1.
         """
         unit = nn.functional.normalize(labels, dim=1)
-        return (self.sharpness * (unit if rows is None else unit[rows]) @ unit.T).softmax(1)
+        scaled = self.sharpness * (unit if rows is None else unit[rows]) @ unit.T
+        return (scaled if self.log_gain is None else scaled * self.log_gain.exp()).softmax(1)
 
     def forward(self, labels: Tensor, targets: Tensor, rows: Tensor | None = None) -> Tensor:
         """Compute the soft targets (Eq. 5).
@@ -65,10 +81,15 @@ class HorizontalCorrelation(nn.Module):
         Returns:
             `[documents, labels]`, the soft targets, between 0 and 1.
         """
-        # Only their rows of S, so that a large level never needs its whole square.
-        rows = targets.any(0).nonzero().flatten() if rows is None else rows
-        spread = (targets[:, rows] @ self.matrix(labels, rows)).clamp(max=1)
-        return spread if self.mass is None else torch.maximum(targets, self.mass * spread)
+        if not self.transposed:
+            spread = targets @ self.matrix(labels).T
+        elif rows is None and labels.size(0) <= 1024:
+            spread = (targets @ self.matrix(labels)).clamp(max=1)
+        else:  # only their rows of S, so that a large level never needs its whole square
+            present = targets.any(0).nonzero().flatten() if rows is None else rows
+            spread = (targets[:, present] @ self.matrix(labels, present)).clamp(max=1)
+        mass = self.mass
+        return spread if mass is None else torch.maximum(targets, mass * spread)
 
 
 class VerticalCorrelation(nn.Module):
@@ -107,12 +128,16 @@ class VerticalCorrelation(nn.Module):
             nn.Linear(2 * channels, channels), nn.GELU(), Dropout(dropout), nn.Linear(channels, channels)
         )
 
+    def reset_parameters(self) -> None:
+        """Initialize the weights again."""
+        reset_children(self)
+
     def forward(self, documents: Tensor, logits: Tensor | None = None, labels: Tensor | None = None) -> Tensor:
         """Compute the document embeddings for one level.
 
         Returns:
             `[documents, channels]`, the input of that level's classifier.
         """
-        above = torch.zeros_like(documents) if logits is None or labels is None else logits.softmax(1) @ labels
+        above = logits.softmax(1) @ labels if logits is not None and labels is not None else torch.zeros_like(documents)
         update = self.mlp(torch.cat([documents, above], 1))
         return documents + update if self.skip else update

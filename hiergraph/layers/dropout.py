@@ -9,5 +9,5 @@ class Dropout(nn.Dropout):
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or not 0 < self.p < 1 or input.is_cuda:
-            return super().forward(input)
+            return nn.functional.dropout(input, self.p, self.training)
         return input * torch.rand_like(input).ge_(self.p).div_(1 - self.p)

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hiergraph.layers.precision import widened
+from hiergraph.layers.reset import reset_children
+
 
 class LevelAggregator(nn.Module):
     """Merge a document's embeddings, one for each level, into a single embedding.
@@ -43,6 +46,12 @@ class LevelAggregator(nn.Module):
             raise ValueError(f"mode must be 'average', 'max' or 'lstm', got {mode!r}")
         self.weight = nn.Parameter(torch.zeros(num_levels)) if mode == "average" else None
         self.lstm = nn.LSTM(channels, channels) if mode == "lstm" else None
+
+    def reset_parameters(self) -> None:
+        """Initialize the weights again."""
+        reset_children(self)
+        if self.weight is not None:
+            nn.init.zeros_(self.weight)
 
     def forward(self, levels: Tensor) -> Tensor:
         """Merge the embeddings of all levels.
@@ -104,7 +113,11 @@ class LocalGlobalHeads(nn.Module):
         self.aggregator = LevelAggregator(channels, len(level_sizes), aggregator)
         self.overall = nn.Linear(channels, sum(level_sizes))
 
-    def forward(self, documents: Sequence[Tensor], local: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    def reset_parameters(self) -> None:
+        """Initialize the weights again."""
+        reset_children(self)
+
+    def forward(self, documents: list[Tensor], local: list[Tensor] | None = None) -> tuple[Tensor, Tensor]:
         """Compute the logits of the local heads and of the global head (Eq. 8-10).
 
         Args:
@@ -114,18 +127,22 @@ class LocalGlobalHeads(nn.Module):
         Returns:
             The local logits and the global logits, each `[documents, labels]`.
         """
+        if len(documents) != len(self.local):
+            raise ValueError(f"expected the embeddings of {len(self.local)} levels, got {len(documents)}")
         if local is None:
-            local = [head(level) for head, level in zip(self.local, documents, strict=True)]
+            local = [head(documents[level]) for level, head in enumerate(self.local)]
         return torch.cat(list(local), 1), self.overall(self.aggregator(torch.stack(list(documents))))
 
+    @torch.jit.export
     def blend(self, local: Tensor, overall: Tensor) -> Tensor:
         """Blend the local and the global logits into probabilities (Eq. 11).
 
         Returns:
             `[documents, labels]`, the final probability of each label.
         """
-        return torch.lerp(overall.float().sigmoid(), local.float().sigmoid(), self.beta)
+        return torch.lerp(widened(overall).sigmoid(), widened(local).sigmoid(), self.beta)
 
+    @torch.jit.export
     def loss(
         self,
         local: Tensor,
@@ -150,7 +167,7 @@ class LocalGlobalHeads(nn.Module):
         sign = 2 * targets - 1
         losses = (
             functional.binary_cross_entropy_with_logits(
-                local.float(), targets if augmented is None else augmented.float(), reduction="none"
+                widened(local), (targets if augmented is None else augmented).to(widened(local).dtype), reduction="none"
             )
             - (self.blend(sign * local, sign * overall) + math.exp(-80)).log()
         )

@@ -1,11 +1,13 @@
 """HVHMC's loosely coupled graph convolutional network (LCGCN)."""
 
-from collections.abc import Sequence
+import warnings
 
+import torch
 from torch import Tensor, nn
-from torch_geometric.typing import Adj
+from torch_geometric.typing import Adj, OptPairTensor
 
 from hiergraph.layers.lcgcn_conv import LCGCNConv
+from hiergraph.layers.reset import reset_children
 from hiergraph.layers.sparse import SparseRows
 
 
@@ -29,6 +31,9 @@ class LCGCN(nn.Module):
         cached: As in `LCGCNConv`; for the whole graph only.
         normalize: As in `LCGCNConv`; False for a graph from `normalized_graph` and for batches sampled from one.
 
+    Under PyG's `to_hetero` each relation gets a convolution of its own and is normalized apart. The counts of a
+    sampled batch are then not used, so the output has all its nodes.
+
     Shapes:
         - `x`: `[nodes, channels]`.
         - `edge_index`: `[2, edges]` or, for the whole graph, a sparse matrix as in `LCGCNConv`.
@@ -47,18 +52,22 @@ class LCGCN(nn.Module):
         self, channels: int, num_layers: int = 1, *, skip: bool = True, cached: bool = False, normalize: bool = True
     ) -> None:
         super().__init__()
-        self.skip = skip
+        self.skip, self.expects_whole_graph = skip, cached or normalize
         self.convs = nn.ModuleList(
             LCGCNConv(channels, channels, cached, normalize=normalize) for _ in range(num_layers)
         )
+
+    def reset_parameters(self) -> None:
+        """Initialize the weights again, and drop any cached graph."""
+        reset_children(self)
 
     def forward(
         self,
         x: Tensor,
         edge_index: Adj,
         edge_weight: Tensor | None = None,
-        num_sampled_nodes: Sequence[int] | None = None,
-        num_sampled_edges: Sequence[int] | None = None,
+        num_sampled_nodes: list[int] | None = None,
+        num_sampled_edges: list[int] | None = None,
     ) -> Tensor:
         """Apply the convolutions to a whole graph or to a sampled batch (Eq. 2).
 
@@ -73,28 +82,42 @@ class LCGCN(nn.Module):
         Returns:
             The embeddings of all nodes or, given both counts, of the seed nodes only.
         """
-        if num_sampled_nodes is not None and len(num_sampled_nodes) != len(self.convs) + 1:
-            raise ValueError(f"{len(self.convs)} layers need a batch of as many hops, not {len(num_sampled_nodes) - 1}")
-        for depth, conv in enumerate(self.convs):
-            if num_sampled_nodes is None or num_sampled_edges is None:
-                targets, update = x, conv(x, edge_index, edge_weight)
-            else:
-                hops = len(self.convs) - depth
-                targets, edges = x[: sum(num_sampled_nodes[:hops])], sum(num_sampled_edges[:hops])
-                update = conv((x, targets), edge_index[:, :edges], None if edge_weight is None else edge_weight[:edges])
-            x = targets + update.tanh() if self.skip else update.tanh()
+        if not torch.jit.is_scripting() and isinstance(x, torch.fx.Proxy):  # `to_hetero` takes no argument for None
+            num_sampled_nodes = None
+        if num_sampled_nodes is None or num_sampled_edges is None:
+            for conv in self.convs:
+                x = self._activate(x, conv(x, edge_index, edge_weight))
+            return x
+        hops = len(self.convs)
+        if len(num_sampled_nodes) != hops + 1:
+            raise ValueError(f"{hops} layers need a batch of as many hops, not {len(num_sampled_nodes) - 1}")
+        if self.expects_whole_graph:
+            warnings.warn(
+                "a sampled batch has other degrees and edges than its graph: "
+                "sample from `normalized_graph`, and pass normalize=False and cached=False",
+                stacklevel=2,
+            )
+        assert isinstance(edge_index, Tensor)
+        for conv in self.convs:
+            targets, edges = x[: sum(num_sampled_nodes[:hops])], sum(num_sampled_edges[:hops])
+            pair: OptPairTensor = (x, targets)
+            weights = None if edge_weight is None else edge_weight[:edges]
+            x, hops = self._activate(targets, conv(pair, edge_index[:, :edges], weights)), hops - 1
         return x
+
+    def _activate(self, x: Tensor, update: Tensor) -> Tensor:
+        return x + update.tanh() if self.skip else update.tanh()
 
     @staticmethod
     def documents(words: Tensor, edge_index: Tensor, edge_weight: Tensor, num_documents: int) -> Tensor:
         """Embed each document as the weighted sum of its words' embeddings (Eq. 3).
 
-        This is for use in your own models. The built-in HVHMC model does not call it.
+        This is for your own models. The built-in HVHMC takes the same product with rows that it already holds.
 
         Args:
             words: `[words, channels]`, the word embeddings.
             edge_index: `[2, edges]`, from document to word, like the `contains` edges of `document_graph`.
-            edge_weight: `[edges]`, such as TF-IDF. These weights get no gradient.
+            edge_weight: `[edges]`, such as TF-IDF.
             num_documents: The number of documents.
 
         Returns:
@@ -107,5 +130,5 @@ class LCGCN(nn.Module):
             >>> LCGCN.documents(torch.eye(2), contains, torch.tensor([0.6, 0.8]), num_documents=1)
             tensor([[0.6000, 0.8000]])
         """
-        shape = (num_documents, len(words))
+        shape = (num_documents, words.size(0))
         return SparseRows.from_entries(edge_index[0], edge_index[1], edge_weight, shape) @ words

@@ -9,7 +9,9 @@ from torch.nn import functional
 
 from hiergraph.layers.beam_search import Beams, Scorer, rank_in_group
 from hiergraph.layers.dropout import Dropout
-from hiergraph.layers.transformer import Block, KeysValues, sinusoids
+from hiergraph.layers.precision import widened
+from hiergraph.layers.reset import reset_children
+from hiergraph.layers.transformer import Attention, Block, KeysValues, sinusoids
 
 
 class PathDecoder(nn.Module):
@@ -34,6 +36,8 @@ class PathDecoder(nn.Module):
         feedforward: The width of each block's feed-forward network.
         dropout: The dropout on embeddings and inside the blocks.
         max_depth: The most labels on a path.
+        norm_first: Normalize the input of each part of a block. False normalizes its output, as the paper's
+            Transformer does, and leaves out the last LayerNorm.
 
     Attributes:
         embedding: The label embeddings.
@@ -65,13 +69,22 @@ class PathDecoder(nn.Module):
         feedforward: int = 512,
         dropout: float = 0.1,
         max_depth: int = 32,
+        *,
+        norm_first: bool = True,
     ) -> None:
         super().__init__()
-        self.max_depth = max_depth
+        self.max_depth, self.rounds = max_depth, max_depth.bit_length()
         self.embedding, self.start = nn.Embedding(num_labels, channels), nn.Parameter(torch.randn(channels))
-        self.blocks = nn.ModuleList(Block(channels, heads, feedforward, dropout, cross=True) for _ in range(num_layers))
-        self.dropout, self.norm = Dropout(dropout), nn.LayerNorm(channels)
+        self.blocks = nn.ModuleList(
+            Block(channels, heads, feedforward, dropout, cross=True, norm_first=norm_first) for _ in range(num_layers)
+        )
+        self.dropout, self.norm = Dropout(dropout), nn.LayerNorm(channels) if norm_first else nn.Identity()
         self.predict = nn.Linear(channels, num_labels + 1)
+
+    def reset_parameters(self) -> None:
+        """Initialize the weights again."""
+        reset_children(self)
+        nn.init.normal_(self.start)
 
     def forward(
         self,
@@ -94,19 +107,21 @@ class PathDecoder(nn.Module):
         Returns:
             `[documents, 1 + length, channels]`, the hidden states of the start token and then of each label.
         """
-        count, length = labels.shape[:2]
+        count, length = labels.size(0), labels.size(1)
         places = torch.arange(length + 1, device=memory.device).expand(count, -1)
         above = (places - 1).clamp(min=0) if previous is None else functional.pad(previous + 1, (1, 0))
         sees = places.unsqueeze(2) == places.unsqueeze(1)
-        for _ in range(min(length, self.max_depth).bit_length()):  # each round doubles the reach
-            sees = sees | sees.gather(1, above.unsqueeze(2).expand_as(sees))
-            above = above.gather(1, above)
+        for done in range(self.rounds):  # each round doubles the reach
+            if 1 << done <= length:
+                sees = sees | sees.gather(1, above.unsqueeze(2).expand_as(sees))
+                above = above.gather(1, above)
         embedded = labels if labels.is_floating_point() else self.embedding(labels)
-        x = torch.cat([self.start.expand(count, 1, -1), embedded], 1) + sinusoids(sees.sum(2) - 1, len(self.start))
+        x = torch.cat([self.start.expand(count, 1, -1), embedded], 1)
+        x = x + sinusoids(sees.sum(2) - 1, x.size(2)).to(x.dtype)
         x = self.dropout(x if condition is None else x + condition.unsqueeze(1))
         mask = None if memory_mask is None else memory_mask.unsqueeze(1)
-        for block in cast(list[Block], self.blocks):
-            x, _ = block(x, sees, partial(block.cross, source=block.cross.keys_values(memory), mask=mask))
+        for block in self.blocks:
+            x = block(x, sees, memory, mask)
         return self.norm(x)
 
     def scorer(self, memory: Tensor, memory_mask: Tensor | None = None, condition: Tensor | None = None) -> Scorer:
@@ -118,14 +133,15 @@ class PathDecoder(nn.Module):
             A function from `Beams` to `[beams, num_labels + 1]` log-probabilities of the next token.
         """
         blocks = cast(list[Block], self.blocks)
-        sources = [block.cross.keys_values(memory) for block in blocks]
+        crosses = cast(list[Attention], [block.cross for block in blocks])
+        sources = [cross.keys_values(memory) for cross in crosses]
         mask = None if memory_mask is None else memory_mask.unsqueeze(1)
         pasts: dict[int, KeysValues] = {}
 
         def score(beams: Beams) -> Tensor:
             documents, depth = beams.documents, beams.paths.size(1)
             x = self.embedding(beams.paths[:, -1]) if depth else self.start.expand(len(documents), -1)
-            x = x + sinusoids(documents.new_full((), depth), x.size(1))
+            x = x + sinusoids(documents.new_full((), depth), x.size(1)).to(x.dtype)
             x = (x if condition is None else x + condition[documents]).unsqueeze(1)
             slots = rank_in_group(documents)
             shape = (len(memory), int(slots.max()) + 1, x.size(2))
@@ -133,11 +149,11 @@ class PathDecoder(nn.Module):
             def read_memory(layer: int, queries: Tensor) -> Tensor:
                 # A document's beams stand side by side as its queries, so that no beam needs a copy of the text.
                 grid = queries.new_zeros(shape).index_put_((documents, slots), queries.squeeze(1))
-                return blocks[layer].cross(grid, sources[layer], mask)[documents, slots].unsqueeze(1)
+                return crosses[layer](grid, sources[layer], mask)[documents, slots].unsqueeze(1)
 
             for layer, block in enumerate(blocks):
-                past = tuple(each[beams.origins] for each in pasts[layer]) if depth else None
-                x, pasts[layer] = block(x, None, partial(read_memory, layer), past)
-            return self.predict(self.norm(x.squeeze(1))).float().log_softmax(1)
+                past = (pasts[layer][0][beams.origins], pasts[layer][1][beams.origins]) if depth else None
+                x, pasts[layer] = block.step(x, partial(read_memory, layer), past)
+            return widened(self.predict(self.norm(x.squeeze(1)))).log_softmax(1)
 
         return score

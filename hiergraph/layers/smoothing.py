@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hiergraph.layers.precision import widened
+
 
 class LevelSmoothingLoss(nn.Module):
     """Compute a KL divergence loss whose label smoothing stays within the true label's level.
@@ -18,8 +20,6 @@ class LevelSmoothingLoss(nn.Module):
     ```
 
     A token that is alone in `G` is not smoothed.
-
-    The true token gets `1 - smoothing`, and the other tokens of that group share the rest evenly.
 
     Args:
         levels: The level of each label, from 1. The end token is the column after the last label.
@@ -51,10 +51,13 @@ class LevelSmoothingLoss(nn.Module):
             raise ValueError(f"smoothing must be at least 0 and under 1, got {smoothing}")
         self.smoothing = smoothing
         levels = functional.pad(levels.long(), (0, 1))  # level 0 stands for the end token alone
-        groups = functional.one_hot(levels, int(levels.max()) + 2).float()
-        groups[-1] = 1
+        groups = functional.one_hot(levels, int(levels.max()) + 2).bool()  # which `to(dtype)` leaves as it is
+        groups[-1] = True
         self.register_buffer("levels", levels, persistent=False)
         self.register_buffer("groups", groups if by_level else torch.ones_like(groups), persistent=False)
+
+    def reset_parameters(self) -> None:
+        """Do nothing, since the loss has no weights."""
 
     def forward(
         self, logits: Tensor, targets: Tensor, rows: Tensor | None = None, end_levels: Tensor | None = None
@@ -74,12 +77,12 @@ class LevelSmoothingLoss(nn.Module):
         rows = torch.arange(len(targets), device=targets.device) if rows is None else rows
         levels = self.levels[targets]
         levels = levels if end_levels is None else levels.where(levels > 0, end_levels)
+        logs = widened(logits).log_softmax(1)
         with torch.autocast("cuda", enabled=False):  # a level's sum is too long for half precision
-            logs = logits.float().log_softmax(1)
-            sums = logs @ self.groups
+            sums = logs @ self.groups.to(logs.dtype)
         true = logs.flatten().gather(0, rows * logs.size(1) + targets)
         false = sums.flatten().gather(0, rows * sums.size(1) + levels) - true
         others = self.groups.sum(0)[levels] - 1
-        spread = self.smoothing * (others > 0)
+        spread = self.smoothing * (others > 0).to(logs.dtype)
         each = spread / others.clamp(min=1)
         return ((1 - spread).xlogy(1 - spread) + spread.xlogy(each) - (1 - spread) * true - each * false).mean()

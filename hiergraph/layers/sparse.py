@@ -1,4 +1,4 @@
-"""The product of a constant sparse matrix and a dense one, with a fast forward and backward pass."""
+"""The product of a sparse matrix and a dense one, with a fast forward and backward pass."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hiergraph.layers.precision import widened
+
 
 @dataclass
 class SparseRows:
-    """A sparse matrix in CSR form that multiplies dense tensors with `@`. Its weights get no gradient.
+    """A sparse matrix in CSR form that multiplies dense tensors with `@`.
 
     Products run on `embedding_bag`, which fuses gather and sum on every device and outruns torch's
     CSR kernel on a CPU. The backward pass is the same product with the transpose, which is built once.
+    Weights that need a gradient, and traced code, take a plain gather and sum.
     """
 
     offsets: Tensor
@@ -44,7 +47,16 @@ class SparseRows:
         return SparseRows.from_entries(self.columns, self.rows, self.weights, (self.width, len(self.offsets) - 1))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        return _Product.apply(self, dense)
+        if runs_eagerly() and not self.weights.requires_grad:
+            return _Product.apply(self, dense)
+        rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(self.columns))
+        terms = self.weights.to(dense.dtype).unsqueeze(1) * dense[self.columns]
+        return dense.new_zeros(len(self.offsets) - 1, dense.size(1)).index_add(0, rows, terms)
+
+
+def runs_eagerly() -> bool:
+    """Whether neither `torch.compile` nor a transform of `torch.func` is following the code."""
+    return not torch.compiler.is_compiling() and not torch._C._are_functorch_transforms_active()
 
 
 class _Product(torch.autograd.Function):
@@ -56,7 +68,7 @@ class _Product(torch.autograd.Function):
         if not len(matrix.columns):
             return dense.new_zeros(len(matrix.offsets) - 1, dense.size(1))
         # Half precision is too coarse for a long sum, and CUDA has no bfloat16 kernel in every release.
-        wide = dense.detach().to(torch.promote_types(dense.dtype, torch.float)).contiguous()
+        wide = widened(dense.detach()).contiguous()
         weights = matrix.weights.to(wide.dtype)
         return functional.embedding_bag(
             matrix.columns, wide, matrix.offsets, mode="sum", per_sample_weights=weights, include_last_offset=True

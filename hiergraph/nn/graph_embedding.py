@@ -20,14 +20,14 @@ from hiergraph.scoring.config import GraphConfig
 class GraphEmbedding(nn.Module):
     """An embedding table, begun from `start`, whose rows pass through convolutions over `graph` if there is one."""
 
-    def __init__(self, start: Tensor, graph: Data | None, config: GraphConfig, *, skip: bool = True) -> None:
+    def __init__(self, start: Tensor, graph: Data | None, config: GraphConfig) -> None:
         super().__init__()
         self.table, self.graph = embedding_table(start, config), graph
         self.network = None
         self.loader: Callable[[Tensor], Data] | None = None
         if graph is not None:
             whole = config.fan_out is None
-            self.network = LCGCN(start.size(1), config.graph_layers, skip=skip, cached=whole, normalize=False)
+            self.network = LCGCN(start.size(1), config.graph_layers, cached=whole, normalize=False)
             if config.fan_out is not None:
                 kind = WeightedNeighborLoader if config.loader == "weighted" else UniformNeighborLoader
                 self.loader = kind(graph, [config.fan_out] * config.graph_layers)
@@ -57,8 +57,3 @@ def label_centroids(vectors: Tensor, features: sp.csr_matrix, labels: sp.csr_mat
     return functional.normalize(
         SparseRows.from_scipy(labels.T.tocsr().astype(np.float32)) @ (documents - documents.mean(0))
     )
-
-
-def core_start(vectors: Tensor, features: sp.csr_matrix, labels: sp.csr_matrix) -> Tensor:
-    """Starting vectors for the core graph's nodes: words, then labels."""
-    return torch.cat([vectors, label_centroids(vectors, features, labels)])

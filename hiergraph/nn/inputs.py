@@ -13,11 +13,10 @@ from hiergraph.scoring.config import Config
 _SPARED_WORDS = 16
 
 
-def dense(matrix: sp.csr_matrix, device: torch.device) -> Tensor:
-    """A sparse matrix as a dense tensor. Only its entries travel to the device."""
-    entries = matrix.tocoo()
-    rows, columns, values = (torch.from_numpy(part).to(device) for part in (entries.row, entries.col, entries.data))
-    return values.new_zeros(matrix.shape).index_put_((rows.long(), columns.long()), values)
+def dense(rows: SparseRows) -> Tensor:
+    """Sparse rows as a dense tensor, on their device."""
+    empty = rows.weights.new_zeros(len(rows.offsets) - 1, rows.width)
+    return empty.index_put_((rows.rows, rows.columns), rows.weights)
 
 
 def embedding_table(weights: Tensor, config: Config) -> nn.Embedding:
@@ -25,13 +24,11 @@ def embedding_table(weights: Tensor, config: Config) -> nn.Embedding:
     return nn.Embedding.from_pretrained(weights, freeze=False, sparse=config.embedding_rate is not None)
 
 
-def sample_terms(
-    matrix: sp.csr_matrix, rows: np.ndarray, dropout: float, device: torch.device
-) -> tuple[Tensor, SparseRows]:
+def sample_terms(matrix: sp.csr_matrix, rows: np.ndarray, dropout: float) -> tuple[Tensor, SparseRows]:
     """The columns that these rows keep after dropout, and the rows over those columns alone."""
     noise = torch.rand(int((matrix.indptr[rows + 1] - matrix.indptr[rows]).sum())).numpy()
     parts = _sample(matrix.indptr, matrix.indices, matrix.data, rows, matrix.shape[1], noise, dropout)
-    terms, offsets, columns, weights = (torch.from_numpy(part).to(device) for part in parts)
+    terms, offsets, columns, weights = map(torch.from_numpy, parts)
     return terms, SparseRows(offsets, columns, weights, len(terms))
 
 

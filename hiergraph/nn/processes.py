@@ -72,7 +72,7 @@ def sum_gradients(weights: list[Tensor], tables: list[Tensor]) -> None:
         weight.grad = gradient.view_as(weight)
     for table in tables:
         own = torch.zeros_like(table, layout=torch.sparse_coo) if table.grad is None else table.grad
-        sizes = _gather(torch.tensor([own._nnz()]), [1] * count()).tolist()
+        sizes = _gather(torch.tensor([own._nnz()], device=table.device), [1] * count()).tolist()
         rows, values = _gather(own._indices()[0], sizes), _gather(own._values().reshape(-1, table.size(1)), sizes)
         table.grad = torch.sparse_coo_tensor(rows.unsqueeze(0), values, table.shape, check_invariants=False).coalesce()
 

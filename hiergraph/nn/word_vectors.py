@@ -10,17 +10,18 @@ from torch.nn import functional
 
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, read_lines
+from hiergraph.scoring.config import Config
 from hiergraph.text.tokens import fold
 
 _MOST_DOCUMENTS = 20_000
 
 
-def starting_vectors(features: sp.csr_matrix, words: Sequence[str], dim: int, path: Source | None) -> Tensor:
-    """A unit vector for each word: from the file if there is one, else from the corpus."""
-    vectors = corpus_vectors(features, dim) if path is None else file_vectors(path, words, dim)
+def starting_vectors(features: sp.csr_matrix, words: Sequence[str], dim: int, config: Config) -> Tensor:
+    """A vector for each word: from the file `vectors` if there is one, else from the corpus."""
+    source = corpus_vectors(features, dim) if config.vectors is None else file_vectors(config.vectors, words, dim)
     # Words and dimensions that the source lacks must not start alike.
-    vectors = functional.normalize(vectors, dim=1) + 0.1 * torch.randn_like(vectors) / dim**0.5
-    return functional.normalize(vectors, dim=1)
+    vectors = functional.normalize(functional.normalize(source) + 0.1 * torch.randn_like(source) / dim**0.5)
+    return source.where(source.any(1, keepdim=True), vectors) if config.vectors and config.raw_vectors else vectors
 
 
 def corpus_vectors(features: sp.csr_matrix, dim: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Functions that take a trained tagger."""
 
-from hiergraph.review.analyses import label_correlations, nearest_recall, plot_correlations
+from hiergraph.review.analyses import graph_network, label_correlations, nearest_recall, plot_correlations
 from hiergraph.review.auditing import audit
 from hiergraph.review.evaluation import evaluate, precision_promise
 from hiergraph.review.explanation import explain
@@ -12,6 +12,7 @@ __all__ = [
     "audit",
     "evaluate",
     "explain",
+    "graph_network",
     "label_correlations",
     "nearest_recall",
     "neighbor_graph",

@@ -18,6 +18,10 @@ from hiergraph.models import HvhmcConfig
 from hiergraph.scoring.query import check_level
 
 if TYPE_CHECKING:
+    from torch import nn
+    from torch_geometric.data import HeteroData
+
+    from hiergraph.layers import HorizontalCorrelation
     from hiergraph.models.hvhmc.model import Hvhmc
     from hiergraph.tagger import Tagger
 
@@ -30,13 +34,12 @@ def label_correlations(tagger: Tagger, level: int = 1) -> tuple[list[str], np.nd
     Returns:
         The ids of the level's labels, and their matrix S of Eq. 4.
     """
-    from hiergraph.layers import HorizontalCorrelation
-
     model = _hvhmc(tagger)
     columns = np.flatnonzero(model.taxonomy.levels == check_level(level, model.taxonomy))
     if len(columns) > _MOST_CORRELATED:
         raise InputError(f"level {level} has {len(columns):,} labels; the limit is {_MOST_CORRELATED:,}")
-    matrix = HorizontalCorrelation(model.config.sharpness).matrix(model.labels.cpu()[columns])
+    layer = cast("HorizontalCorrelation", model.horizontal[level - 1])
+    matrix = layer.matrix(model.labels[columns]).detach().cpu()
     return [model.taxonomy.ids[column] for column in columns], matrix.numpy()
 
 
@@ -77,6 +80,22 @@ def nearest_recall(tagger: Tagger, corpus: Corpus, sizes: Sequence[int] = (20, 5
     true, given = (cells(matrix, *pairs).reshape(-1, most) for matrix in (truth, chosen))
     recalls = {size: float(ratio((true & given)[:, :size].sum(), true[:, :size].sum())) for size in sizes}
     return {**recalls, "all": f1_scores(truth, chosen)["micro_recall"]}  # type: ignore[dict-item]
+
+
+def graph_network(tagger: Tagger) -> tuple[nn.Module, HeteroData]:
+    """Give the graph network of an `hvhmc` model that was trained with `keep_graph`, as PyG's `Explainer` takes it.
+
+    Returns:
+        The network, and its graph on the CPU, in which words and labels have a `name`.
+            `network(data.x_dict, data.edge_index_dict, data.edge_weight_dict)` gives a dict with the `word` and
+            `label` embeddings that the model tags with.
+    """
+    model = _hvhmc(tagger)
+    if not model.config.keep_graph:
+        raise InputError("this model did not keep its graph network; train it with the setting keep_graph=true")
+    network, data = model.kept_graph()
+    data["word"].name, data["label"].name = list(model.vocabulary.words), list(model.taxonomy.names)
+    return network, data
 
 
 def _hvhmc(tagger: Tagger) -> Hvhmc:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, field, fields
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -39,6 +39,9 @@ class Config:
         max_tokens: A text is cut after this many tokens.
         max_words: The size of the vocabulary.
         vectors: A GloVe or word2vec text file to start from. None derives vectors from the corpus.
+        raw_vectors: Take that file's vectors as they are. By default they get unit length and a little noise.
+        optimizer: `adam` adds the weight decay to the gradient, where `adamw` decouples it.
+        calibrate: False gives the model's own probabilities, with one threshold for each task.
     """
 
     epochs: Count | None = None
@@ -52,6 +55,10 @@ class Config:
     max_tokens: Count = 5000
     max_words: Count = 100_000
     vectors: Path | None = None
+    # By keyword only, so that the settings of subclasses keep their positions.
+    raw_vectors: bool = field(default=False, kw_only=True)
+    optimizer: Literal["adamw", "adam"] = field(default="adamw", kw_only=True)
+    calibrate: bool = field(default=True, kw_only=True)
 
     # Settings such as `variant` whose values stand for several others. Later bundles win.
     BUNDLES: ClassVar[Bundles] = {}
@@ -63,7 +70,7 @@ class Config:
         Returns:
             The config. A setting that is given wins over a preset or variant, and those win over the defaults.
         """
-        names = [field.name for field in fields(cls)]
+        names = [each.name for each in fields(cls)]
         for key in settings:
             if key not in names:
                 hint = nearest(str(key), names) or f"; the settings are {', '.join(sorted(names))}"
@@ -84,7 +91,7 @@ class Config:
         """Note which settings the caller named: one that equals its default still wins over a preset."""
         config = build(arguments)
         if config is not arguments and hasattr(arguments, "kwargs"):
-            names = [field.name for field in fields(cls)]
+            names = [each.name for each in sorted(fields(cls), key=lambda each: bool(each.kw_only))]
             named = {*names[: len(arguments.args)], *(arguments.kwargs or ())}
             # `dataclasses.replace` names them all, which says nothing.
             vars(config)[_NAMED] = named if len(named) < len(names) else set()
@@ -100,21 +107,21 @@ class GraphConfig(Config):
         fan_out: The neighbors sampled for each node and layer. None takes the whole graph at every step.
         loader: `weighted` is `WeightedNeighborLoader`. `pyg` is PyG's `NeighborLoader`, which samples uniformly
             on the CPU and needs pyg-lib or torch-sparse.
-        max_edges: How many of its strongest edges each node of the core graph picks.
+        max_edges: How many of its strongest edges each node of the core graph picks. None keeps them all.
     """
 
     graph_layers: Depth = 1
     fan_out: Count | None = 3
     loader: Literal["weighted", "pyg"] = "weighted"
-    max_edges: Size = 16
+    max_edges: Size | None = 16
 
 
 def given_settings(config: Mapping[str, Any] | Config | None) -> dict[str, Any]:
     """The settings that a user gave, as a dict. Of a dataclass, those that were named or are not at their default."""
     if isinstance(config, Config):
         named, values = vars(config).get(_NAMED, ()), asdict(config)
-        own = (field for field in fields(config) if field.name in named or values[field.name] != field.default)
-        return {field.name: values[field.name] for field in own}
+        own = (each for each in fields(config) if each.name in named or values[each.name] != each.default)
+        return {each.name: values[each.name] for each in own}
     if not isinstance(config, Mapping | None):
         raise InputError(f"config must be a dict of settings, got {config!r}")
     return dict(config or {})
@@ -126,8 +133,8 @@ def changed_settings(config_type: type[Config], old: dict[str, Any], changes: Ma
     A loaded model names every setting, which would leave a preset or variant nothing to decide. So where all are
     named, those that a preset or variant may set, and that only repeat what the old one implied, are left out.
     """
-    if old.keys() == {field.name for field in fields(config_type)}:
-        implied = {field.name: field.default for field in fields(config_type)} | _bundled(config_type, old)
+    if old.keys() == {each.name for each in fields(config_type)}:
+        implied = {each.name: each.default for each in fields(config_type)} | _bundled(config_type, old)
         governed = {key for choices in config_type.BUNDLES.values() for bundle in choices.values() for key in bundle}
         if changes.keys() & {*config_type.BUNDLES, *governed}:
             old = {key: value for key, value in old.items() if key not in governed or value != implied[key]}
@@ -137,7 +144,7 @@ def changed_settings(config_type: type[Config], old: dict[str, Any], changes: Ma
 def _bundled(config_type: type[Config], given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the given presets and variants stand for."""
     bundled: dict[str, Any] = {}
-    types: dict[str, Any] = {field.name: field.type for field in fields(config_type)}
+    types: dict[str, Any] = {each.name: each.type for each in fields(config_type)}
     for key, choices in config_type.BUNDLES.items():
         if key in given:
             with suppress(ValidationError):  # building the config reports it

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,7 @@ class Examples:
         limits: The level down to which its labels are complete.
         assigned: Its labels as they were written.
         ids: Its id.
+        unlabelled: Further texts, which have no labels. A subset keeps them all.
     """
 
     texts: list[str]
@@ -30,13 +32,14 @@ class Examples:
     limits: np.ndarray
     assigned: sp.csr_matrix
     ids: list[str | int]
+    unlabelled: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def subset(self, rows: np.ndarray) -> Examples:
         texts, ids = [self.texts[row] for row in rows], [self.ids[row] for row in rows]
-        return Examples(texts, self.labels[rows], self.limits[rows], self.assigned[rows], ids)
+        return Examples(texts, self.labels[rows], self.limits[rows], self.assigned[rows], ids, self.unlabelled)
 
 
 @dataclass(frozen=True, order=True)

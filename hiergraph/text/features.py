@@ -34,3 +34,11 @@ class CorpusWords:
         )
         tfidf = Tfidf.fit(tokens, max(len(vocabulary), 1))
         return cls(vocabulary, tokens, tfidf, tfidf.transform(tokens))
+
+    def first(self, count: int) -> CorpusWords:
+        """The same words, with only the first texts."""
+        if count == len(self.tokens):
+            return self
+        offsets = self.tokens.offsets[: count + 1]
+        tokens = Tokens(self.tokens.ids[: offsets[-1]], offsets, self.tokens.cut)
+        return CorpusWords(self.vocabulary, tokens, self.tfidf, self.matrix[:count])

@@ -17,7 +17,7 @@ from hiergraph.scoring.query import COMPLETE, TAG, Examples, Query, Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.training.ranker import fit_ranker
-from hiergraph.training.thresholds import best_f1, fit_thresholds
+from hiergraph.training.thresholds import best_f1, best_threshold, fit_thresholds
 
 _DEEPEST_TUNED_LEVEL, _FEWEST_REFINED = 4, 200
 
@@ -79,16 +79,22 @@ def calibrate(predictor: Predictor, checked: Sequence[CheckedCandidates], assign
     )
     features = np.concatenate([each.candidates.features[each.counted] for each in checked])
     right = np.concatenate([each.right[each.counted] for each in checked])
-    experts = predictor.scorer.optional_experts(assigned)
-    postprocessor.ranker = fit_ranker(names, features, right, len(tasks), postprocessor.prior, experts)
+    experts, calibrated = (
+        predictor.scorer.optional_experts(assigned),
+        getattr(predictor.scorer.config, "calibrate", True),
+    )
+    if calibrated:
+        postprocessor.ranker = fit_ranker(names, features, right, len(tasks), postprocessor.prior, experts)
     for task in tasks:
         own = [each for each in checked if each.cases.task == task]
         right, counted = np.concatenate([each.right for each in own]), np.concatenate([each.counted for each in own])
         ranked = postprocessor.rank(Candidates.join([each.candidates for each in own])).keep(counted)
         to_find = sp.vstack([each.cases.truth for each in own]).getnnz(0)
-        postprocessor.thresholds[task] = fit_thresholds(
-            ranked, right[counted], to_find, rarity(predictor.support(assigned))
-        )
+        if calibrated:
+            thresholds = fit_thresholds(ranked, right[counted], to_find, rarity(predictor.support(assigned)))
+        else:
+            thresholds = best_threshold(ranked.rounded(), right[counted], int(to_find.sum()))
+        postprocessor.thresholds[task] = thresholds
 
 
 def _pose_all(taxonomy: Taxonomy, examples: Examples, assigned: bool) -> list[Cases]:

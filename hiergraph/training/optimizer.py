@@ -46,7 +46,8 @@ class Optimizers:
                 decay = config.weight_decay if weight.dim() > 1 else 0.0
                 groups.setdefault((getattr(weight, "own_rate", config.learning_rate), decay), []).append(weight)
         dense = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
-        self.all: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
+        adam = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
+        self.all: list[torch.optim.Optimizer] = [adam(dense, fused=True)]
         if tables and config.embedding_rate:
             self.all.append(RowAdagrad(list(tables), config.embedding_rate))
         self._peaks = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]

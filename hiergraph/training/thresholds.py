@@ -71,6 +71,15 @@ def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray,
     return best
 
 
+def best_threshold(scored: Predictions, right: np.ndarray, support: int) -> Thresholds:
+    """The one threshold with the best micro-F1, for scores that are left as the model gave them."""
+    cuts, places = np.unique(-scored.scores[scored.chosen], return_inverse=True)
+    true_positives, predicted = (np.bincount(places, each, len(cuts)).cumsum() for each in (right[scored.chosen], None))
+    cut = -float(cuts[np.argmax(true_positives / (predicted + support))]) if len(cuts) else 0.5
+    chosen = scored.choose(scored.chosen & (scored.scores >= cut)).chosen
+    return Thresholds(cut, cut, 1.0, 0.0, support, *_precision_curves(scored.keep(chosen), right[chosen]))
+
+
 def best_f1(scores: np.ndarray, right: np.ndarray, support: int) -> float:
     """The micro-F1 of the best single threshold."""
     true_positives = np.cumsum(right[np.argsort(-scores, kind="stable")])

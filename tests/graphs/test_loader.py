@@ -1,7 +1,7 @@
 import pytest
 import torch
 from torch.testing import assert_close
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 from hiergraph.graphs import WeightedNeighborLoader
 from hiergraph.layers import LCGCN
@@ -40,3 +40,32 @@ def test_sampling_keeps_to_the_fan_out_and_is_unbiased():
 def test_a_fan_out_of_zero_is_refused():
     with pytest.raises(ValueError, match="positive or -1"):
         WeightedNeighborLoader(random_graph()[0], [0])
+
+
+def test_a_call_counts_within_input_nodes_and_an_unweighted_graph_has_weights_of_one():
+    graph = Data(edge_index=torch.tensor([[0, 1, 2, 3], [4, 4, 4, 2]]), num_nodes=5)
+    batch = WeightedNeighborLoader(graph, [2], input_nodes=torch.tensor([3, 4, 2]))([1, 2])
+    assert (batch.n_id[:2].tolist(), batch.input_id.tolist()) == ([4, 2], [1, 2])
+    assert batch.edge_weight.tolist() == [1.5, 1.5, 1]
+
+
+def test_a_heterogeneous_batch_keeps_each_relations_sums():
+    data, kinds = HeteroData(), [("a", "to", "b"), ("b", "to", "b"), ("b", "to", "a")]
+    data["a"].x = data["b"].x = torch.randn(30, 2)
+    matrices = {}
+    for kind in kinds:
+        graph, matrices[kind] = random_graph()
+        data[kind].edge_index, data[kind].edge_weight = graph.edge_index, graph.edge_weight
+    fan_outs = dict(zip(kinds, ([2, 1], [-1, 0], [1, 1]), strict=True))
+    for batch in WeightedNeighborLoader(data, fan_outs, input_nodes="b", batch_size=8):
+        seeds = batch["b"].n_id[: batch["b"].batch_size]
+        assert batch.validate()
+        assert_close(batch["a"].x, data["a"].x[batch["a"].n_id])
+        assert (batch[kinds[1]].num_sampled_edges[1], batch[kinds[0]].edge_index[1].bincount().max()) == (0, 2)
+        for kind in kinds[:2]:
+            (sources, targets), original = batch[kind].edge_index, data[kind].edge_index[:, batch[kind].e_id]
+            assert torch.equal(torch.stack([batch[kind[0]].n_id[sources], batch["b"].n_id[targets]]), original)
+            sums = targets.bincount(batch[kind].edge_weight, len(seeds))[: len(seeds)]
+            assert_close(sums, matrices[kind][seeds].sum(1))
+    with pytest.raises(ValueError, match="needs input_nodes"):
+        WeightedNeighborLoader(data, [1])

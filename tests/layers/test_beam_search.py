@@ -55,3 +55,12 @@ def test_a_narrow_beam_extends_the_best_path_and_the_known_ones():
     known = torch.tensor([[False] * 6, [True] + [False] * 5])
     found = search(lambda beams: chances.log().expand(len(beams.documents), -1), 2, known).exp()
     assert_close(found, torch.tensor([[0.2, 0.5, 0.3, 0, 0.2, 0], [1, 0.5, 0.3, 0.9, 0.2, 0]]))
+
+
+def test_each_known_prefix_can_have_a_beam_of_its_own():
+    # Two known labels, each above a chain of two. One beam of width 1 goes on only under the first.
+    edges, chances = torch.tensor([[0, 1, 2, 3], [2, 3, 4, 5]]), torch.tensor([0.5, 0.5, 0.9, 0.4, 0.5, 0.5])
+    for per_prefix, last in ((False, 0), (True, 0.2)):
+        search, known = BeamSearch(edges, 6, 1, per_prefix=per_prefix), torch.tensor([[True] * 2 + [False] * 4])
+        found = search(lambda beams: chances.log().expand(len(beams.documents), -1), 1, known).exp()
+        assert_close(found, torch.tensor([[1, 1, 0.9, 0.4, 0.45, last]]))

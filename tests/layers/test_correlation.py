@@ -26,3 +26,8 @@ def test_the_vertical_correlation_reads_the_expected_label_of_the_level_above():
     assert_close(layer(document, logits, LABELS), layer.mlp(torch.tensor([[5, 6, 1, 0.25]])))
     layer.skip = True
     assert_close(layer(document), document + layer.mlp(torch.tensor([[5.0, 6, 0, 0]])))
+
+
+def test_the_papers_product_takes_each_labels_own_row():
+    layer = HorizontalCorrelation(math.log(2), mass=None, transposed=False)
+    assert_close(layer(LABELS, torch.tensor([[1.0, 0, 0]])), torch.tensor([[4 / 7, 0.25, 1 / 7]]))

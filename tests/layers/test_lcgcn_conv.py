@@ -1,6 +1,7 @@
 import pytest
 import torch
 from torch.testing import assert_close
+from torch_geometric import EdgeIndex
 from torch_geometric.nn import GCNConv, MessagePassing
 
 from hiergraph.layers import LCGCNConv
@@ -72,3 +73,42 @@ def test_a_graph_without_edges_gives_the_bias():
     conv = LCGCNConv(2, 2)
     conv.bias.data.fill_(3)
     assert conv(torch.randn(4, 2), torch.zeros(2, 0, dtype=torch.long)).eq(3).all()
+
+
+class Doubling(LCGCNConv):
+    def message(self, x_j: torch.Tensor, edge_weight: torch.Tensor) -> torch.Tensor:
+        return 2 * edge_weight.unsqueeze(1) * x_j
+
+
+@pytest.mark.parametrize("form", [edges, lambda m: (m.to_sparse_csr(),)])
+def test_a_subclasss_message_is_called(form):
+    conv, matrix, x = Doubling(5, 9), random_matrix(), torch.randn(7, 5)
+    assert_close(conv(x, *form(matrix)), 2 * dense_formula(conv, matrix, x))
+
+
+@pytest.mark.parametrize("step", ["propagate", "message", "aggregate", "message_and_aggregate"])
+def test_hooks_are_called_even_after_the_graph_was_cached(step):
+    conv, matrix, x = LCGCNConv(5, 9, cached=True), random_matrix(), torch.randn(7, 5)
+    graph = (matrix.to_sparse_csr(),) if step == "message_and_aggregate" else edges(matrix)
+    plain = conv(x, *graph)
+    handle = getattr(conv, f"register_{step}_forward_hook")(lambda *arguments: 3 * arguments[-1])
+    assert_close(conv(x, *graph), 3 * plain)
+    handle.remove()
+    assert_close(conv(x, *graph), plain)
+
+
+@pytest.mark.parametrize("options", [{}, {"aggr": "max"}, {"aggr": "mean"}, {"flow": "target_to_source"}], ids=str)
+@pytest.mark.parametrize("out_channels", [3, 9])
+def test_lazy_and_batched_it_equals_gcnconv(options, out_channels):
+    ours, x, graph = LCGCNConv(-1, out_channels, **options), torch.randn(2, 7, 5), edges(random_matrix() + torch.eye(7))
+    out, stock = ours(x, *graph), GCNConv(5, out_channels, add_self_loops=False, **options)
+    stock.load_state_dict(ours.state_dict())
+    assert_close(out, stock(x, *graph))
+
+
+def test_a_bipartite_edge_index_brings_its_size():
+    conv, matrix, x = LCGCNConv(5, 3), random_matrix(4), torch.randn(7, 5)
+    (edge_index, weight), expected = edges(matrix), dense_formula(conv, matrix, x, bipartite=True)
+    for nodes in (x, (x, None)):
+        assert_close(conv(nodes, EdgeIndex(edge_index.contiguous(), sparse_size=(7, 4)), weight), expected)
+    assert_close(torch.jit.script(conv)((x, x[:4]), edge_index, weight), expected)

@@ -1,11 +1,12 @@
+import pytest
 import torch
 from torch.testing import assert_close
 
 from hiergraph.layers import BeamSearch, PathDecoder
 
 
-def decoder():
-    return PathDecoder(7, 8, num_layers=2, heads=2, feedforward=16).eval()
+def decoder(norm_first=True):
+    return PathDecoder(7, 8, num_layers=2, heads=2, feedforward=16, norm_first=norm_first).eval()
 
 
 def test_one_pass_over_a_tree_equals_a_pass_for_each_path():
@@ -22,8 +23,9 @@ def test_a_label_sees_its_ancestors_but_no_later_label_and_no_padding():
     assert not torch.allclose(model(torch.tensor([[1, 2, 4]]), memory, mask)[:, 3], plain[:, 3], atol=1e-4)
 
 
-def test_the_cached_scorer_equals_teacher_forcing():
-    model, memory, condition = decoder(), torch.randn(3, 5, 8), torch.randn(3, 8)
+@pytest.mark.parametrize("norm_first", [True, False])
+def test_the_cached_scorer_equals_teacher_forcing(norm_first):
+    model, memory, condition = decoder(norm_first), torch.randn(3, 5, 8), torch.randn(3, 8)
     mask = torch.arange(5) < torch.tensor([[5], [1], [3]])
 
     def uncached(beams):
@@ -34,3 +36,17 @@ def test_the_cached_scorer_equals_teacher_forcing():
     known = torch.zeros(3, 7, dtype=torch.bool)
     known[1, :4] = True
     assert_close(search(model.scorer(memory, mask, condition), 3, known), search(uncached, 3, known))
+
+
+@pytest.mark.parametrize("norm_first", [True, False])
+def test_a_block_equals_torchs_own_decoder_layer(norm_first):
+    ours, x, memory = decoder(norm_first).blocks[0], torch.randn(2, 3, 8), torch.randn(2, 5, 8)
+    stock = torch.nn.TransformerDecoderLayer(8, 2, 16, batch_first=True, norm_first=norm_first).eval()
+    stock.linear1, stock.linear2 = ours.feedforward[1], ours.feedforward[4]
+    for theirs, own in ((stock.self_attn, ours.attention), (stock.multihead_attn, ours.cross)):
+        theirs.in_proj_weight.data = torch.cat([own.query.weight, own.key.weight, own.value.weight])
+        theirs.in_proj_bias.data, theirs.out_proj = (
+            torch.cat([own.query.bias, own.key.bias, own.value.bias]),
+            own.output,
+        )
+    assert_close(ours(x, None, memory), stock(x, memory))

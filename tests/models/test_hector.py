@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from hiergraph import InputError, Tagger
 from hiergraph.errors import InputWarning
 from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.predictor import find_candidates
 from hiergraph.models import HectorConfig
 from hiergraph.models.hector.paths import PathSampler
+from hiergraph.models.hector.train import HectorModule
+from hiergraph.scoring.query import Query
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 SETTINGS = [
@@ -57,3 +61,20 @@ def test_one_path_is_drawn_afresh_through_any_parent():
         frozenset({("start", "arts"), ("arts", "music"), ("music", "acoustics")}),
         frozenset({("start", "science"), ("science", "physics"), ("physics", "acoustics")}),
     }
+
+
+def test_without_calibration_the_scores_are_the_models_own(tmp_path):
+    tagger = Tagger(TAXONOMY, model="hector", config=QUICK["hector"] | {"calibrate": False})
+    tagger.fit(toy_corpus(400), validation=toy_corpus(150, seed=1)).save(tmp_path)
+    tagger, test = Tagger.load(tmp_path), toy_corpus(40, seed=2)
+    own = find_candidates(tagger.predictor_.scorer, test.texts, Query.given(TAXONOMY.encode([[]] * 40)))
+    scores = tagger.predict_proba(test).toarray()[own.rows, own.columns]
+    np.testing.assert_allclose(scores, expit(own.logits), atol=1e-5)
+    assert tagger.score(test) > 0.75
+
+
+def test_raw_vectors_are_taken_as_they_are(tmp_path):
+    (tmp_path / "glove.txt").write_text("x0jazz 3 0 -4 1\n")
+    config = {"preset": "paper", "vectors": tmp_path / "glove.txt", "word_dim": 4, "label_dim": 4, "heads": 1}
+    model = HectorModule(TAXONOMY, HectorConfig.resolve(config), as_labelled(TAXONOMY, toy_corpus(30)), "cpu").model
+    assert model.words.weight[model.vocabulary.words.index("x0jazz") + 2].tolist() == [3, 0, -4, 1]

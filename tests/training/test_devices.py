@@ -1,4 +1,6 @@
+from importlib import import_module
 from pkgutil import resolve_name
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from hiergraph.inference.arguments import as_labelled
 from hiergraph.inference.predictor import find_candidates
 from hiergraph.layers import LCGCNConv
 from hiergraph.models.registry import MODELS
+from hiergraph.nn import processes
 from hiergraph.scoring.query import Query
-from tests.pretend_device import DEVICE, pretend_device
+from hiergraph.training.optimizer import Optimizers
+from tests.pretend_device import DEVICE, Far, pretend_device
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 TEST = toy_corpus(40, seed=2)
@@ -21,23 +25,23 @@ SETTINGS = [
     *((model, {}) for model in MODELS),
     ("hybrid", {"graph": True}),
     ("hvhmc", {"variant": "neg", "fan_out": None}),
-    ("hector", {"label_graph": True}),
+    ("hector", {"label_graph": True, "norm_first": False, "beam_per_prefix": True}),
 ]
 
 
 def test_the_pretended_device_catches_a_stray_tensor_and_a_transfer():
-    with pretend_device() as transfers:
+    with pretend_device() as record:
         there = torch.ones(2).to(DEVICE)
         with pytest.raises(RuntimeError, match="stray CPU tensor"):
             there + torch.ones(2)
         assert (there * 2).cpu().tolist() == [2, 2]
-    assert transfers == [2]
+    assert (record.transfers, record.uploads) == ([2], 1)
 
 
 @pytest.mark.parametrize(("model", "settings"), SETTINGS, ids=str)
 def test_a_step_and_a_search_stay_on_the_device(model, settings, monkeypatch):
     examples, entry = as_labelled(TAXONOMY, toy_corpus(60), limits=[2, 3] * 30), MODELS[model]
-    config = entry.config_type.resolve(QUICK[model] | settings | {"embedding_rate": None})
+    config = entry.config_type.resolve(QUICK[model] | settings)
     monkeypatch.setattr("hiergraph.devices.check_device", str)
 
     def prepared(device):
@@ -48,15 +52,51 @@ def test_a_step_and_a_search_stay_on_the_device(model, settings, monkeypatch):
         return module, find_candidates(scorer, TEST.texts, Query.given(TAXONOMY.encode(KNOWN)))
 
     expected = prepared("cpu")[1]
-    with pretend_device() as transfers:
+    monkeypatch.setattr(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", lambda *_, **__: None)
+    with pretend_device() as record:
         module, candidates = prepared(DEVICE)
-        transfers.clear()
-        loss = module.train()(np.arange(32))
-        loss.backward()
-        assert not transfers
-        assert loss.cpu().isfinite()
+        optimizers, losses = Optimizers(module, config), []
+        for _ in range(2):
+            record.transfers, record.uploads = [], 0
+            losses.append(module.train()(np.arange(32)))
+            losses[-1].backward()
+            optimizers.step(0.2)
+        assert (record.transfers, record.uploads) == ([], 1)
+        assert all(loss.cpu().isfinite() for loss in losses)
     assert candidates.columns.tolist() == expected.columns.tolist()
     np.testing.assert_allclose(candidates.features, expected.features, atol=0.02)
+
+
+@pytest.mark.parametrize(("model", "settings"), SETTINGS, ids=str)
+def test_steps_under_autocast_lower_the_loss(model, settings):
+    entry, config = MODELS[model], MODELS[model].config_type.resolve(QUICK[model] | settings)
+    module = resolve_name(entry.training_module)(TAXONOMY, config, as_labelled(TAXONOMY, toy_corpus(32)), "cpu")
+    optimizers, losses = Optimizers(module, config), []
+    for _ in range(12):
+        with torch.autocast("cpu", torch.bfloat16):
+            losses.append(module(np.arange(32)))
+        losses[-1].backward()
+        optimizers.step(0.2)
+    assert losses[-1] < losses[0]
+
+
+def test_processes_exchange_only_tensors_of_the_device(monkeypatch):
+    """NCCL takes no other."""
+
+    def all_gather(parts, own):
+        assert own.device == DEVICE
+        parts[:] = [own] * len(parts)
+
+    monkeypatch.setattr(processes, "count", lambda: 2)
+    monkeypatch.setattr("torch.distributed.all_reduce", lambda flat: flat.mul_(2))
+    monkeypatch.setattr("torch.distributed.all_gather", all_gather)
+    monkeypatch.setattr("torch.sparse_coo_tensor", Mock())
+    with pretend_device():
+        weight, rows, values = torch.ones(2).to(DEVICE), torch.tensor([[2]]).to(DEVICE), torch.ones(1, 4).to(DEVICE)
+        gradient = Mock(_nnz=lambda: 1, _indices=lambda: rows, _values=lambda: values)
+        monkeypatch.setattr(Far, "tolist", lambda tensor: tensor.host.tolist(), raising=False)
+        processes.sum_gradients([weight], [Mock(device=DEVICE, grad=gradient, size=lambda _: 4)])
+        assert torch.sparse_coo_tensor.call_args[0][0].tolist() == [[2, 2]]
 
 
 def test_running_out_of_memory_gets_advice(monkeypatch):

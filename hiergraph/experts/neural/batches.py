@@ -40,7 +40,7 @@ class TrainingBatch(NamedTuple):
     targets: Tensor
 
 
-def draw_batch(truth: sp.csr_matrix, limits: np.ndarray, tree: LabelTree, device: torch.device) -> TrainingBatch:
+def draw_batch(truth: sp.csr_matrix, limits: np.ndarray, tree: LabelTree) -> TrainingBatch:
     """Draw a task and known nodes for each document. Its targets are the other children of its true nodes."""
     count, rows = len(limits), row_numbers(truth.indptr)
     shuffled = truth.indices[np.argsort(rows + torch.rand(truth.nnz, dtype=torch.double).numpy())]
@@ -55,8 +55,8 @@ def draw_batch(truth: sp.csr_matrix, limits: np.ndarray, tree: LabelTree, device
     known_nodes, columns = np.unique(shuffled[is_known].astype(np.int64), return_inverse=True)
     bag = known_bag(sp.csr_matrix((is_known[is_known], (rows[is_known], columns)), (count, len(known_nodes))))
     parts = (tasks, known_nodes, np.flatnonzero(asked), cells, targets.astype(np.float32))
-    first, second, *rest = (torch.from_numpy(part).to(device) for part in parts)
-    return TrainingBatch(first, second, SparseRows.from_scipy(bag, device), *rest)
+    first, second, *rest = map(torch.from_numpy, parts)
+    return TrainingBatch(first, second, SparseRows.from_scipy(bag), *rest)
 
 
 @inner_kernel

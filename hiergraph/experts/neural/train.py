@@ -18,6 +18,7 @@ from hiergraph.nn.encoder import Encoder
 from hiergraph.nn.graph_embedding import GraphEmbedding, label_centroids
 from hiergraph.nn.inputs import embedding_table, sample_terms
 from hiergraph.nn.training_module import TrainingModule
+from hiergraph.nn.upload import upload
 
 # The length of a node's starting embedding.
 _NODE_LENGTH = 0.3
@@ -50,15 +51,17 @@ class NeuralModule(TrainingModule[Expert]):
 
     def forward(self, rows: np.ndarray) -> Tensor:
         config, device = self.shared.config, self.norm.weight.device
-        terms, documents = sample_terms(self.words, rows, config.word_dropout, device)
-        batch = draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree, device)
+        drawn = (
+            sample_terms(self.words, rows, config.word_dropout),
+            draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree),
+            self.encoded[rows] if self.encoder is not None and not config.finetune else None,
+        )
+        (terms, documents), batch, encoded = upload(drawn, device)
         embeddings = self.embedding(torch.cat([terms, batch.nodes + self.words.shape[1]]))
         words, nodes = embeddings.split([len(terms), len(batch.nodes)])
-        encoded = None
         if self.encoder is not None:
             nodes = torch.cat([nodes, self.names(batch.nodes)], 1)
-            texts = [self.examples.texts[row] for row in rows]
-            encoded = self.encoder(texts) if config.finetune else self.encoded[rows].to(device)
+            encoded = self.encoder([self.examples.texts[row] for row in rows]) if config.finetune else encoded
         x = self.embed(documents @ words, batch.known @ self.known(batch.known_nodes), batch.tasks, encoded)
         logits = torch.addmm(self.biases(batch.nodes).T, x, nodes.T).flatten().gather(0, batch.cells)
         return functional.binary_cross_entropy_with_logits(logits.float(), batch.targets, reduction="sum") / len(rows)

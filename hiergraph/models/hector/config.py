@@ -1,5 +1,6 @@
 """The settings of `hector`."""
 
+from dataclasses import field
 from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat
@@ -12,6 +13,7 @@ _PAPER = {
     **{"window": 500, "max_tokens": 500, "pooled": False, "word_dropout": 0.0, "dropout": 0.1, "smoothing": 0.2},
     **{"learning_rate": 1e-4, "embedding_rate": None, "weight_decay": 0.01, "schedule": "constant"},
     **{"paths": 1, "epochs": 150, "patience": 10, "batch_size": 64},
+    **{"norm_first": False, "optimizer": "adam", "raw_vectors": True, "beam_per_prefix": True, "calibrate": False},
 }
 
 
@@ -38,6 +40,8 @@ class HectorConfig(GraphConfig):
         label_graph: Pass messages between label embeddings over the taxonomy.
         word_dropout: The share of a document's words that a training step leaves out.
         dropout: The dropout on hidden vectors.
+        norm_first: False normalizes after each part of a block, as the original Transformer does.
+        beam_per_prefix: Give each known label a beam of its own.
     """
 
     preset: Literal["small", "paper"] = "small"
@@ -60,6 +64,8 @@ class HectorConfig(GraphConfig):
     dropout: Rate = 0.2
     batch_size: Count = 128
     learning_rate: PositiveFloat = 2e-3
+    norm_first: bool = field(default=True, kw_only=True)
+    beam_per_prefix: bool = field(default=False, kw_only=True)
 
     BUNDLES: ClassVar[Bundles] = {
         "preset": {"paper": _PAPER},

@@ -12,6 +12,7 @@ from hiergraph.layers.transformer import Block, sinusoids
 from hiergraph.models.hector.config import HectorConfig
 from hiergraph.nn.inputs import embedding_table
 from hiergraph.nn.torch_scorer import TorchScorer
+from hiergraph.nn.upload import upload
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.dense import IMPOSSIBLE, select_candidates
 from hiergraph.scoring.query import Query
@@ -33,28 +34,35 @@ class Hector(TorchScorer):
         block = (config.heads, config.feedforward, config.dropout)
         # Row 0 opens every text, so that none is empty, and row 1 is any unknown word.
         self.words = embedding_table(torch.zeros(len(self.tfidf.idf) + 2, config.word_dim), config)
-        self.encoder = nn.ModuleList(Block(config.word_dim, *block) for _ in range(config.encoder_layers))
-        self.dropout, self.norm = Dropout(config.dropout), nn.LayerNorm(config.word_dim)
+        self.encoder = nn.ModuleList(
+            Block(config.word_dim, *block, norm_first=config.norm_first) for _ in range(config.encoder_layers)
+        )
+        self.dropout, self.norm = (
+            Dropout(config.dropout),
+            nn.LayerNorm(config.word_dim) if config.norm_first else nn.Identity(),
+        )
         self.adapter = nn.Linear(config.word_dim, dim) if config.adapter else nn.Identity()
         if config.pooled:
             self.bag, self.bag_norm = embedding_table(torch.zeros(len(self.tfidf.idf), dim), config), nn.LayerNorm(dim)
-        self.decoder = PathDecoder(len(taxonomy), dim, config.decoder_layers, *block, taxonomy.depth)
+        self.decoder = PathDecoder(
+            len(taxonomy), dim, config.decoder_layers, *block, taxonomy.depth, norm_first=config.norm_first
+        )
         edge_index = torch.from_numpy(np.stack(taxonomy.children.nonzero())).long()
-        self.search = BeamSearch(edge_index, len(taxonomy), config.beam)
+        self.search = BeamSearch(edge_index, len(taxonomy), config.beam, per_prefix=config.beam_per_prefix)
 
     @property
     def rows_per_document(self) -> int:
         return self.config.beam // 4 + 1
 
-    def encode(self, tokens: Tokens, rows: np.ndarray, pooled: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Encode some of the texts. Gives the decoder's memory, its mask and its condition."""
-        dropout = self.config.word_dropout if self.training else 0
-        ids, positions, mask = (each.to(self.device) for each in _padded(tokens, rows, self.config.window, dropout))
-        dim = self.config.word_dim
+    def encode(
+        self, padded: tuple[Tensor, Tensor, Tensor], pooled: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Encode texts from `padded_tokens`. Gives the decoder's memory, its mask and its condition."""
+        (ids, positions, mask), dim = padded, self.config.word_dim
         encodings = sinusoids(torch.arange(self.config.window + 1, device=self.device), dim)
         x = self.dropout(self.words(ids) * dim**0.5 + encodings[positions])
         for block in self.encoder:
-            x, _ = block(x, mask.unsqueeze(1))
+            x = block(x, mask.unsqueeze(1))
         memory = self.adapter(self.norm(x))
         if pooled is None:
             return memory, mask, None
@@ -65,7 +73,8 @@ class Hector(TorchScorer):
         pooled = None
         if self.config.pooled:
             pooled = SparseRows.from_scipy(self.tfidf.transform(tokens), self.device) @ self.bag.weight
-        scorer = self.decoder.scorer(*self.encode(tokens, np.arange(len(tokens)), pooled))
+        padded = upload(padded_tokens(tokens, np.arange(len(tokens)), self.config.window, 0), self.device)
+        scorer = self.decoder.scorer(*self.encode(padded, pooled))
         known, blocked = self.hierarchy.masks(query)
         masks = (torch.from_numpy(each).to(self.device) for each in (known, blocked, query.required.toarray()))
         paths = self.search(scorer, len(tokens), *masks).cpu().numpy().clip(min=IMPOSSIBLE)
@@ -76,7 +85,7 @@ class Hector(TorchScorer):
         return select_candidates(scores, known | blocked, query, self.floor)
 
 
-def _padded(tokens: Tokens, rows: np.ndarray, window: int, dropout: float) -> tuple[Tensor, Tensor, Tensor]:
+def padded_tokens(tokens: Tokens, rows: np.ndarray, window: int, dropout: float) -> tuple[Tensor, Tensor, Tensor]:
     """The rows of `words`, the positions and the mask of the tokens that dropout leaves in each text's window."""
     lengths = torch.from_numpy(tokens.offsets[rows + 1] - tokens.offsets[rows]).clamp(max=window)
     present = torch.arange(int(lengths.max())) < lengths.unsqueeze(1)

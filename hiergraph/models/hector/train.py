@@ -9,11 +9,12 @@ from hiergraph.devices import choose_device
 from hiergraph.graphs import normalized_graph
 from hiergraph.layers import LevelSmoothingLoss
 from hiergraph.models.hector.config import HectorConfig
-from hiergraph.models.hector.model import Hector
-from hiergraph.models.hector.paths import PathBatch, PathSampler
+from hiergraph.models.hector.model import Hector, padded_tokens
+from hiergraph.models.hector.paths import PathSampler
 from hiergraph.nn.graph_embedding import GraphEmbedding
 from hiergraph.nn.inputs import sample_terms
 from hiergraph.nn.training_module import TrainingModule, copied_weights
+from hiergraph.nn.upload import upload
 from hiergraph.nn.word_vectors import starting_vectors
 from hiergraph.scoring.query import Examples
 from hiergraph.scoring.scorer import Scorer
@@ -29,18 +30,15 @@ class HectorModule(TrainingModule[Scorer]):
     def __init__(self, taxonomy: Taxonomy, config: HectorConfig, examples: Examples, device_name: str) -> None:
         super().__init__()
         device = choose_device(device_name)
-        self.config, self.limits, self.words = (
-            config,
-            examples.limits,
-            CorpusWords.fit(examples.texts, 3, config.max_words, config.max_tokens),
-        )
+        every = CorpusWords.fit([*examples.texts, *examples.unlabelled], 3, config.max_words, config.max_tokens)
+        self.config, self.limits, self.words = config, examples.limits, every.first(len(examples))
         self.lengths, self.truncated = self.words.tokens.lengths.clip(max=config.window), self.words.tokens.cut
         self.model = Hector(taxonomy, config, self.words.vocabulary, self.words.tfidf)
-        source = (self.words.matrix, self.words.vocabulary.words)
+        source = (every.matrix, every.vocabulary.words)
         self.model.words.weight.data[:2] = torch.randn(2, config.word_dim) / config.word_dim**0.5
-        self.model.words.weight.data[2:] = starting_vectors(*source, config.word_dim, config.vectors)
+        self.model.words.weight.data[2:] = starting_vectors(*source, config.word_dim, config)
         if config.pooled:
-            self.model.bag.weight.data.copy_(starting_vectors(*source, config.decoder_dim, config.vectors))
+            self.model.bag.weight.data.copy_(starting_vectors(*source, config.decoder_dim, config))
         self.paths = PathSampler(taxonomy, examples, config.paths)
         self.loss = LevelSmoothingLoss(torch.tensor(taxonomy.levels), config.smoothing, by_level=config.smooth_by_level)
         self.labels = None
@@ -49,21 +47,23 @@ class HectorModule(TrainingModule[Scorer]):
             self.labels = GraphEmbedding(start, normalized_graph(taxonomy.to_heterodata()).to(device), config)
 
     def forward(self, rows: np.ndarray) -> Tensor:
-        model, device, pooled = self.model, self.model.device, None
-        if self.config.pooled:
-            terms, documents = sample_terms(self.words.matrix, rows, self.config.word_dropout, device)
-            pooled = documents @ model.bag(terms)
-        memory, mask, condition = model.encode(self.words.tokens, rows, pooled)
-        drawn = self.paths.draw(rows)
-        batch = PathBatch(*(part.to(device) for part in drawn))
+        model, config = self.model, self.config
+        drawn = (
+            sample_terms(self.words.matrix, rows, config.word_dropout) if config.pooled else None,
+            padded_tokens(self.words.tokens, rows, config.window, config.word_dropout),
+            paths := self.paths.draw(rows),
+            paths.labels.unique(return_inverse=True) if self.labels is not None else None,
+            torch.from_numpy(self.limits[rows]),
+        )
+        bags, padded, batch, distinct, limits = upload(drawn, model.device)
+        memory, mask, condition = model.encode(padded, bags[1] @ model.bag(bags[0]) if bags else None)
         labels = batch.labels
-        if self.labels is not None and labels.numel():
-            distinct, places = (each.to(device) for each in drawn.labels.unique(return_inverse=True))
-            labels = functional.embedding(places, self.labels(distinct) * self.config.decoder_dim**0.5)
+        if self.labels is not None and distinct and labels.numel():
+            labels = functional.embedding(distinct[1], self.labels(distinct[0]) * config.decoder_dim**0.5)
         hidden = model.decoder(labels, memory, mask, batch.previous, condition)
         logits = model.decoder.predict(hidden.flatten(0, 1).index_select(0, batch.steps))
         if self.limits[rows].min() < model.taxonomy.depth:  # labels below a document's limit get no push down
-            limits = torch.from_numpy(self.limits[rows]).to(device)[batch.steps // hidden.size(1)]
+            limits = limits[batch.steps // hidden.size(1)]
             logits = logits.where(self.loss.levels <= limits.unsqueeze(1), logits.detach())
         return self.loss(logits, batch.targets, batch.rows, batch.end_levels)
 

@@ -1,19 +1,30 @@
 """HVHMC as it tags."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import HeteroData
 
-from hiergraph.layers import LocalGlobalHeads, VerticalCorrelation
+from hiergraph.arrays import ArrayDict, CheckedArrays, prefixed
+from hiergraph.devices import own_random_state
+from hiergraph.errors import InputError, counted
+from hiergraph.layers import HorizontalCorrelation, LocalGlobalHeads, VerticalCorrelation
 from hiergraph.layers.dropout import Dropout
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.models.hvhmc.config import HvhmcConfig
+from hiergraph.models.hvhmc.graph import read_graph
+from hiergraph.nn.relational import RelationalNetwork
 from hiergraph.nn.torch_scorer import TorchScorer
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.dense import MASKED_FEATURES, candidates_from_probabilities
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Tfidf, Tokens, Vocabulary
+
+# The weight of a document's product with a label's embedding.
+_LABEL_SCORE = 0.25
 
 
 class Hvhmc(TorchScorer):
@@ -29,11 +40,40 @@ class Hvhmc(TorchScorer):
         self.level_sizes = np.bincount(taxonomy.levels)[1:].tolist()
         self.register_buffer("words", torch.zeros(len(self.tfidf.idf), config.dim))
         self.register_buffer("labels", torch.zeros(len(taxonomy), config.dim))
-        self.norm, self.dropout = nn.LayerNorm(config.dim), Dropout(config.dropout)
+        self.norm = nn.LayerNorm(config.dim) if config.rescale else nn.Identity()
+        self.dropout = Dropout(config.dropout)
         self.vertical = nn.ModuleList(
             VerticalCorrelation(config.dim, config.dropout, skip=config.skip) for _ in self.level_sizes
         )
         self.heads = LocalGlobalHeads(config.dim, self.level_sizes, config.aggregator, config.beta)
+        given = config.sharpness if isinstance(config.sharpness, tuple) else (config.sharpness,) * taxonomy.depth
+        if len(given) != taxonomy.depth:
+            raise InputError(f"setting sharpness: {len(given)} values for {counted(taxonomy.depth, 'level')}")
+        is_soft, trainable = config.horizontal == "soft", config.learn_sharpness and config.horizontal != "off"
+        mass = config.soft_mass if is_soft else None
+        self.horizontal = nn.ModuleList(
+            HorizontalCorrelation(each, mass, transposed=is_soft, trainable=trainable) for each in given
+        )
+        self.graph_arrays: ArrayDict = {}
+
+    @classmethod
+    def from_arrays(
+        cls, taxonomy: Taxonomy, config: HvhmcConfig, vocabulary: Vocabulary, arrays: CheckedArrays, device: str
+    ) -> TorchScorer:
+        model = cast(Hvhmc, super().from_arrays(taxonomy, config, vocabulary, arrays, device))
+        if config.keep_graph:
+            model.graph_arrays = arrays.group("graph").unchecked()
+            model.kept_graph()  # checks them
+        return model
+
+    def to_arrays(self) -> ArrayDict:
+        return super().to_arrays() | prefixed("graph", self.graph_arrays)
+
+    def kept_graph(self) -> tuple[RelationalNetwork, HeteroData]:
+        """The graph network that made the embeddings, and its graph, where `keep_graph` is set."""
+        with own_random_state():
+            sizes = {"word": len(self.words), "label": len(self.labels)}
+            return read_graph(CheckedArrays(self.graph_arrays), self.config, sizes)
 
     def forward(self, documents: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The local logits, the global logits, and each level's document embeddings."""
@@ -43,9 +83,10 @@ class Hvhmc(TorchScorer):
             self.vertical, self.heads.local, labels.split(self.level_sizes), strict=True
         ):
             levels.append(vertical(documents, *above))
-            local.append(head(self._for_heads(levels[-1])))
+            documents, seen = levels[-1] if self.config.chain else documents, self._for_heads(levels[-1])
+            local.append(head(seen) + seen @ embeddings.T * _LABEL_SCORE if self.config.label_scores else head(seen))
             if self.config.vertical:
-                above = (local[-1], embeddings * self.config.dim**0.5)
+                above = (local[-1], embeddings * self.config.dim**0.5 if self.config.rescale else embeddings)
         by_level, overall = self.heads([self._for_heads(level) for level in levels], local)
         return by_level, overall, levels
 
@@ -59,5 +100,6 @@ class Hvhmc(TorchScorer):
         return candidates_from_probabilities(probabilities, self.hierarchy, query, self.floor)
 
     def _for_heads(self, documents: Tensor) -> Tensor:
-        # Under the triplet loss the heads only turn the embeddings into probabilities.
-        return self.dropout(documents.detach() if self.config.loss == "triplet" else documents)
+        # Where triplets alone shape the embeddings, the heads only turn them into probabilities.
+        detached = self.config.loss == "triplet" and self.config.triplet_only
+        return self.dropout(documents.detach() if detached else documents)

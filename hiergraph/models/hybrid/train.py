@@ -60,7 +60,7 @@ def training_data(taxonomy: Taxonomy, config: HybridConfig, examples: Examples, 
     name_words = list(set(chain.from_iterable(names.words)))
     words = CorpusWords.fit(examples.texts, 2, config.max_words, config.max_tokens, also=name_words)
     embedded = words.matrix[:, : config.embedded_words]
-    vectors = starting_vectors(embedded, words.vocabulary.words[: config.embedded_words], config.dim, config.vectors)
+    vectors = starting_vectors(embedded, words.vocabulary.words[: config.embedded_words], config.dim, config)
     tree = LabelTree.cluster(
         taxonomy, processes.from_first(label_centroids(vectors, embedded, examples.labels).numpy())
     )
