@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from hiergraph.errors import InputError, Problems, warn_count
 from hiergraph.io.documents.columns import Columns
 from hiergraph.io.documents.formats import read_documents, source_name
 from hiergraph.io.documents.merging import merge_rows
-from hiergraph.io.records import Cell, Document
-from hiergraph.io.tables.cells import split_cell
+from hiergraph.io.documents.path_labels import split_paths
+from hiergraph.io.records import Cell, Document, Heading, Levels
 from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
 from hiergraph.lookup import UnknownLabelError
 from hiergraph.taxonomy import Taxonomy
@@ -49,6 +51,9 @@ class Corpus:
     complete_to_level: list[int | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        for column in fields(self)[1:]:  # pandas and numpy containers become lists
+            values = getattr(self, column.name)
+            setattr(self, column.name, values.tolist() if hasattr(values, "tolist") else values)
         self.ids = self.ids or [str(number + 1) for number in range(len(self))]
         self.labels = self.labels or [[] for _ in self.texts]
         self.rejected = self.rejected or [[] for _ in self.texts]
@@ -64,19 +69,23 @@ class Corpus:
         text_column: str | Sequence[str] = (),
         label_column: str | Sequence[str] = (),
         skip_unknown: bool = False,
+        encoding: str | None = None,
+        one_document: bool = False,
     ) -> Corpus:
         """Read documents, and turn their labels into ids.
 
         Rows with one id are one document, if the later ones have the same text or none.
 
         Args:
-            source: A JSON Lines, JSON, CSV, TSV, Excel or Parquet file, gzipped or not; a folder of text
-                files; `-` for standard input; or a pandas frame.
+            source: A JSON Lines, JSON, CSV, TSV, Excel, Parquet, MARC, Dublin Core or PDF file, gzipped or not; a
+                folder of texts, PDFs or Parquet parts; `-` for standard input; or a pandas frame.
             taxonomy: None builds one from the labels, which must then be paths such as `A > B`.
             id_column: The column of ids, where it has no usual name.
             text_column: Likewise for the text. Several columns are joined.
             label_column: Likewise for the labels.
             skip_unknown: Leave out labels that the taxonomy lacks, and warn with their count.
+            encoding: That of a text file which is not in UTF-8.
+            one_document: Take a whole text file for one document.
 
         Returns:
             The documents, in the file's order.
@@ -89,7 +98,9 @@ class Corpus:
             (['Bebop', 'Serves'], [['Arts > Jazz'], ['Sport']])
         """
         texts, labels = ([each] if isinstance(each, str) else each or () for each in (text_column, label_column))
-        return read_corpora([source], taxonomy, Columns(id_column, texts, labels), skip_unknown, None)[0]
+        return read_corpora(
+            [source], taxonomy, Columns(id_column, texts, labels, (), encoding, one_document), skip_unknown, None
+        )[0]
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -101,9 +112,13 @@ class Corpus:
         """Pick some of the documents.
 
         Returns:
-            A corpus of the documents at these positions, in this order.
+            A corpus of the documents at these positions, in this order, or of those that a boolean mask marks.
         """
-        rows = list(rows)
+        rows = rows.tolist() if hasattr(rows, "tolist") else list(rows)
+        if rows and all(isinstance(row, bool | np.bool_) for row in rows):
+            if len(rows) != len(self):
+                raise InputError(f"the mask has {len(rows):,} rows, and the corpus {len(self):,}")
+            rows = [row for row, is_marked in enumerate(rows) if is_marked]
         columns = (getattr(self, column.name) for column in fields(self)[1:])
         return Corpus(self.taxonomy, *([column[row] for row in rows] for column in columns))
 
@@ -119,10 +134,9 @@ def read_corpora(
     reports = [Problems(source_name(source)) for source in sources]
     read = [list(read_documents(each, columns, report, True)) for each, report in zip(sources, reports, strict=True)]
     paths: dict[str, str] = {}
-    for document in (document for documents in read for document in documents):
-        document.labels = [
-            path for each in document.labels for path in (split_cell(each) if type(each) is Cell else [each])
-        ]
+    split_paths(every := [document for documents in read for document in documents], reports[0])
+    for document in every:
+        document.labels = list(map(str, document.labels))
         paths |= {path: document.where for path in document.labels if path not in paths}
     if not any(">" in path for path in paths):
         raise InputError(
@@ -184,11 +198,18 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
     skipped, example, split = 0, "", lru_cache(10_000)(lambda cell: taxonomy.lookup.split(cell))
     disagreements: Counter[tuple[str, str]] = Counter()
 
+    def spellings(item: str) -> list[str]:
+        if isinstance(item, Heading):
+            return [next(filter(taxonomy.lookup.knows, item.others), item)]
+        if isinstance(item, Levels) and not taxonomy.lookup.knows(item):
+            return [label for cell in item.cells for label in spellings(cell)]
+        return split(item) if type(item) is Cell and item not in taxonomy else [item]
+
     def ids(spelled: list[str]) -> list[str]:
         nonlocal skipped, example
         found = []
         for item in spelled:
-            for label in split(item) if type(item) is Cell and item not in taxonomy else [item]:
+            for label in spellings(item):
                 try:
                     found.append(taxonomy[label].id)
                 except UnknownLabelError as error:

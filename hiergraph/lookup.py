@@ -10,6 +10,8 @@ from hiergraph.io.tables.cells import LIST_SEPARATOR, listed, plain
 from hiergraph.io.taxonomies.paths import LabelPath
 
 _COMMA = re.compile("(,)")
+# As pandas writes the id 2 in a column that has blanks.
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0")
 # The most separators inside one name or path.
 _LONGEST_RUN = 12
 
@@ -49,6 +51,8 @@ class Lookup:
     def find(self, text: str) -> str:
         """Return the id of the label that the text names. Raise `InputError` unless exactly one matches."""
         found = self._usual.matches(text) or self._wide.matches(text)
+        if not found and (whole := _WHOLE_NUMBER.fullmatch(text.strip())) and whole[1] in self._labels:
+            return whole[1]
         if not found:
             raise UnknownLabelError(text, self._spellings)
         if found[1:]:
@@ -57,6 +61,10 @@ class Lookup:
             ]
             raise InputError(f"{text!r} fits {len(found)} labels: {' and '.join(paths)}; give an id or a path")
         return found[0]
+
+    def knows(self, text: str) -> bool:
+        """Whether the text names any label."""
+        return bool(self._usual.matches(text) or self._wide.matches(text))
 
     def agree(self, cell: str, other: str, notations: bool = False) -> bool:
         """Whether two cells can list the same labels, in whichever way each spells them.

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, Self
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +15,7 @@ from sklearn.base import BaseEstimator
 from hiergraph import storage
 from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError
-from hiergraph.inference.arguments import Labels, Texts, as_labelled, as_texts, without_unlabelled
+from hiergraph.inference.arguments import Labels, Texts, as_labelled, as_texts, indicator_matrix, without_unlabelled
 from hiergraph.inference.predictor import predictor_of
 from hiergraph.io.files import Source
 from hiergraph.io.records import Answer
@@ -27,6 +28,20 @@ from hiergraph.scoring.model import Model
 from hiergraph.taxonomy import Taxonomy
 
 __all__ = ["Tagger"]
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _takes_x_and_y(method: Method) -> Method:
+    """Let a method's texts and labels also be passed as `X` and `y`, as scikit-learn names them."""
+
+    @wraps(method)
+    def renamed(*arguments: Any, **keywords: Any) -> Any:
+        return method(
+            *arguments, **{{"X": "texts", "y": "labels"}.get(key, key): each for key, each in keywords.items()}
+        )
+
+    return cast(Method, renamed)
 
 
 class Tagger(BaseEstimator):
@@ -80,6 +95,7 @@ class Tagger(BaseEstimator):
         self.seed = seed
         self.verbose = verbose
 
+    @_takes_x_and_y
     def fit(
         self,
         texts: Texts,
@@ -96,6 +112,7 @@ class Tagger(BaseEstimator):
         Args:
             texts: The training texts. Those with no label are skipped, with a warning.
             labels: The label ids of each text, as a cataloguer wrote them. The closed reading adds their ancestors.
+                One bare label for each text will do, as will an indicator matrix with columns as in `taxonomy.ids`.
             validation: A `Corpus`, or a pair of texts and labels. Without it a tenth is held out, and a
                 corpus of under 1,000 documents is cross-fitted and then used whole. Validation texts that are
                 training texts are left out, with a warning.
@@ -110,6 +127,7 @@ class Tagger(BaseEstimator):
         from hiergraph.training.trainer import Trainer  # which imports torch
 
         trainer = Trainer.create(self.taxonomy, self.model, self.config, self.device, self.seed, self.verbose)
+        labels = list(labels) if isinstance(labels, Iterator) else labels
         examples = without_unlabelled(as_labelled(self.taxonomy, texts, labels, complete_to_level), "training")
         examples.unlabelled = () if unlabelled is None else as_texts(unlabelled)
         held = None
@@ -119,6 +137,8 @@ class Tagger(BaseEstimator):
                 raise InputError("validation must be a Corpus or a pair of texts and labels")
             held = without_unlabelled(as_labelled(self.taxonomy, pair[0], pair[1], name="validation"), "validation")
         self.predictor_ = trainer.fit(examples, held, checkpoint, resume)
+        is_matrix = indicator_matrix(self.taxonomy, labels) is not None
+        self._matrix_form = ("sparse" if sp.issparse(labels) else "dense") if is_matrix else None
         return self
 
     @property
@@ -129,14 +149,20 @@ class Tagger(BaseEstimator):
     def history_(self) -> list[dict[str, float]]:
         return predictor_of(self).training.history
 
-    def predict(self, texts: Texts, *, assigned: bool = False) -> list[list[str]]:
+    @_takes_x_and_y
+    def predict(self, texts: Texts, *, assigned: bool = False) -> Any:
         """Tag texts from nothing. The labels of a `Corpus` are ignored, and `assigned` is as in `suggest`.
 
         Returns:
-            The chosen label ids of each text, from the top down.
+            The chosen label ids of each text, from the top down; or an indicator matrix, if `fit` was given one.
         """
-        return predictor_of(self).suggest(as_texts(texts), top_k=0, assigned=assigned).labels()
+        predictions = predictor_of(self).suggest(as_texts(texts), top_k=0, assigned=assigned)
+        if (form := getattr(self, "_matrix_form", None)) is None:
+            return predictions.labels()
+        matrix = predictions.chosen_matrix().astype(np.int8)
+        return matrix if form == "sparse" else matrix.toarray()
 
+    @_takes_x_and_y
     def predict_proba(self, texts: Texts, *, assigned: bool = False) -> sp.csr_matrix:
         """Score texts from nothing. The labels of a `Corpus` are ignored, and `assigned` is as in `suggest`.
 
@@ -145,6 +171,7 @@ class Tagger(BaseEstimator):
         """
         return predictor_of(self).suggest(as_texts(texts), assigned=assigned).score_matrix()
 
+    @_takes_x_and_y
     def score(self, texts: Texts, labels: Labels | None = None, *, assigned: bool = False) -> float:
         """Measure `predict` against true labels.
 

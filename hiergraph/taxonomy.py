@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.errors import InputError, Problems, nearest
-from hiergraph.io.files import Source
+from hiergraph.errors import LOG, InputError, Problems, counted, nearest
+from hiergraph.io.files import Source, encoded
 from hiergraph.io.records import MAX_LABELS, MAX_LEVELS, Label, Name
 from hiergraph.io.tables.cells import as_text
 from hiergraph.io.taxonomies.formats import read_labels, write_labels
 from hiergraph.io.taxonomies.languages import language_tag, name_in, same_language
+from hiergraph.io.taxonomies.options import Options
 from hiergraph.lookup import Lookup
 
 if TYPE_CHECKING:
@@ -65,12 +66,22 @@ class Taxonomy:
         self.children: sp.csr_matrix = self.parents.T.tocsr()
 
     @classmethod
-    def read(cls, path: Source, *, language: str | None = None) -> Taxonomy:
-        """Read a taxonomy from a table, a list of paths, a `.taxonomy` file, SKOS, OBO, JSON or a MeSH tree file.
+    def read(
+        cls, path: Source, *, language: str | None = None, id_column: str | None = None,
+        parent_column: str | None = None, name_column: str | None = None, hierarchy: str | None = None,
+        encoding: str | None = None,
+    ) -> Taxonomy:  # fmt: skip
+        """Read a taxonomy from a table, a list of paths, SKOS, OWL, OBO, JSON or MeSH.
 
         Args:
             path: The file, gzipped or not.
-            language: The language of the names in SKOS. The default is English, or else the file's commonest.
+            language: The language of the names. The default is English, or else the file's commonest.
+            id_column: The column or JSON key of the ids, where it has no usual name.
+            parent_column: Likewise for the parents.
+            name_column: Likewise for the names.
+            hierarchy: For a table without parents, `prefix` puts each code under the longest that starts it, and
+                `flat` gives no hierarchy. By default the codes must leave no doubt.
+            encoding: That of a text file which is not in UTF-8.
 
         Returns:
             The taxonomy that the file describes.
@@ -82,7 +93,11 @@ class Taxonomy:
             >>> Taxonomy.read("animals.txt").names
             ('Animals', 'Cats')
         """
-        return cls(read_labels(path, language), source=path)
+        options, problems = Options(language, id_column, parent_column, name_column, hierarchy), Problems(str(path))
+        taxonomy = cls(read_labels(encoded(path, encoding), options, problems), source=path)
+        counts = (len(taxonomy), "label"), (taxonomy.parents.nnz, "edge"), (taxonomy.depth, "level")
+        LOG.info("read %s as %s: %s", path, problems.form, ", ".join(counted(*each) for each in counts))
+        return taxonomy
 
     def write(self, path: Source, *, language: str | None = None) -> None:
         """Write the taxonomy to a file, in the format that the file's extension names.
@@ -125,7 +140,7 @@ class Taxonomy:
 
         Args:
             graph: A directed graph with edges from parent to child. Nodes may have a `name`, `aliases`, a
-                `notation`, `names` and `related`, as a `Label` has.
+                `notation`, `names`, `related` and a `description`, as a `Label` has.
 
         Returns:
             A taxonomy whose ids are the nodes, as strings.
@@ -147,6 +162,7 @@ class Taxonomy:
                 notation=as_text(data.get("notation")),
                 names=tuple(Name(each) if isinstance(each, str) else Name(*each) for each in data.get("names", ())),
                 related=tuple(map(str, data.get("related", ()))),
+                description=as_text(data.get("description")),
             )
             for node, data in graph.nodes(data=True)
         )
@@ -156,14 +172,16 @@ class Taxonomy:
 
         Returns:
             A graph of label ids, with edges from parent to child. Nodes have a `name`, `aliases`, a `level`, a
-                `notation`, `names` and `related`.
+                `notation`, `names`, `related` and a `description`.
         """
         import networkx as nx
 
         graph = nx.DiGraph()
         for label, level in zip(self, self.levels.tolist(), strict=True):
             graph.add_node(label.id, name=label.name, aliases=label.aliases, level=level)
-            graph.nodes[label.id].update(notation=label.notation, names=label.names, related=label.related)
+            graph.nodes[label.id].update(
+                notation=label.notation, names=label.names, related=label.related, description=label.description
+            )
             graph.add_edges_from((parent, label.id) for parent in label.parents)
         return graph
 
@@ -379,6 +397,7 @@ def _merge(labels: Iterable[Label], problems: Problems) -> dict[str, Label]:
         merged[id] = Label(
             id, name, parents, aliases, rows[0].where,
             notation=next((row.notation for row in rows if row.notation), ""),
+            description=next((row.description for row in rows if row.description), ""),
             names=tuple(sorted({each for row in rows for each in row.names})),
             related=tuple(sorted({each for row in rows for each in row.related if each in mentions and each != id})),
         )  # fmt: skip

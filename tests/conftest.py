@@ -62,6 +62,11 @@ class Result(NamedTuple):
     out: str
     err: str
 
+    @property
+    def messages(self):
+        """The lines of standard error, without those that say what was read."""
+        return [line for line in self.err.splitlines() if not line.startswith("read ")]
+
 
 @pytest.fixture
 def cli(capsys):

@@ -42,7 +42,7 @@ def test_modules_have_no_cycle_and_no_model_imports_its_training():
 
 
 def test_no_module_reaches_into_private_names():
-    of_libraries = {"_replace", "_asdict", "_nnz", "_indices", "_values"}
+    of_libraries = {"_replace", "_asdict", "_nnz", "_indices", "_values", "_get_source"}
     of_libraries |= {"_C", "_are_functorch_transforms_active"}
     for module, tree in MODULES.items():
         assert not [name for _, name in imports(module) if name.startswith("_")], module

@@ -1,14 +1,17 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 
 from hiergraph import Corpus, InputError, Tagger
 from hiergraph.errors import InputWarning
+from hiergraph.inference.arguments import as_labelled
 from hiergraph.models import HectorConfig, HvhmcConfig
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
@@ -109,7 +112,7 @@ def test_known_labels_are_closed_and_refining_keeps_to_them(trained):
         ({"texts": ["a", None]}, "row 1: expected a text"),
         ({"texts": ["a" * (10 * 2**20 + 1)]}, "limit is 10 MB"),
         ({"texts": ["a", "b"], "known": [[], ["jaz"]]}, "row 1: unknown label 'jaz' .did you mean 'jazz'"),
-        ({"texts": ["a"], "known": ["jazz"]}, "expected a list of labels"),
+        ({"texts": ["a"], "known": "jazz"}, "expected a list of label ids"),
         ({"texts": ["a"], "known": [[], []]}, "2 rows for 1 text"),
         ({"texts": ["a"], "known": [["jazz"]], "rejected": [["arts"]]}, "'arts' is rejected"),
         ({"texts": ["a"], "known": [["arts"]], "from_level": 4}, "levels 1 to 3"),
@@ -148,3 +151,39 @@ def test_twenty_documents_give_a_usable_model_and_unlabelled_ones_are_counted():
     assert tagger.predictor_.training.documents == 20
     assert torch.equal(torch.get_rng_state(), state[0])
     assert np.array_equal(np.random.get_state()[1], state[1])
+
+
+LINEAR = {"experts": "linear"}
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "lists", "frame"])
+def test_an_indicator_matrix_goes_in_and_comes_out(form):
+    corpus = toy_corpus(60)
+    truth = TAXONOMY.encode(corpus.labels).astype(int)
+    frame = pd.DataFrame(truth.toarray(), columns=TAXONOMY.ids)
+    y = {"dense": truth.toarray(), "sparse": truth, "lists": truth.toarray().tolist(), "frame": frame.iloc[:, ::-1]}[
+        form
+    ]
+    tagger = Tagger(TAXONOMY, config=LINEAR).fit(X=corpus.texts, y=y, validation=toy_corpus(30, seed=1))
+    assert get_scorer("f1_micro")(tagger, corpus.texts, truth) == pytest.approx(tagger.score(corpus), abs=1e-6)
+    assert tagger.score(corpus) > 0.9
+    with pytest.raises(InputError, match="3 columns for 13 labels"):
+        tagger.fit(corpus.texts, truth[:, :3])
+
+
+def test_labels_in_the_containers_that_people_have():
+    texts, expected = (
+        pd.Series(["a", "b", "c"], [7, 8, 9]),
+        TAXONOMY.encode([["jazz"], ["sport"], []]).toarray().tolist(),
+    )
+    padded = [["jazz", ""], ["sport", None], [np.nan, pd.NA]]
+    for labels in (
+        padded,
+        np.array(padded, object),
+        pd.DataFrame(padded),
+        pd.Series(["jazz", "sport", None]),
+        ["jazz", ["sport"], ""],
+    ):
+        assert as_labelled(TAXONOMY, texts.to_frame(), labels).labels.toarray().tolist() == expected
+    corpus = Corpus(TAXONOMY, np.arange(3), texts, pd.Series([["jazz"], [], ["arts"]], [7, 8, 9]))
+    assert corpus.subset(texts != "b").labels == corpus.subset([True, False, True]).labels == [["jazz"], ["arts"]]

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import io
+import logging
 import os
 import signal
 import sys
@@ -12,7 +14,7 @@ from typing import Any
 import typer
 
 from hiergraph.cli import curation, demo, evaluate, tagging, taxonomy, train
-from hiergraph.errors import InputError, InputWarning
+from hiergraph.errors import LOG, InputError, InputWarning, printable
 
 app = typer.Typer(
     help="Tag text with labels from a taxonomy, and complete partly labelled documents.",
@@ -30,7 +32,10 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake exits with status 2 and one message."""
-    with warnings.catch_warnings(), _exit_on_sigterm():
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # on Windows, redirected output would be in the locale's encoding
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with warnings.catch_warnings(), _exit_on_sigterm(), _saying_what_is_read():
         warnings.simplefilter("always", InputWarning)
         warnings.showwarning = _show_warning
         try:
@@ -56,10 +61,27 @@ def _exit_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
+@contextmanager
+def _saying_what_is_read() -> Iterator[None]:
+    handler, level = _Notes(), LOG.level
+    LOG.addHandler(handler)
+    LOG.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOG.removeHandler(handler)
+        LOG.setLevel(level)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 def _fail(message: str) -> None:
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {printable(message)}", file=sys.stderr)
     sys.exit(2)

@@ -42,7 +42,7 @@ def audit(
     from hiergraph.io.documents.answers import check_output, write_results
 
     check_output(out, model, corpus)
-    documents = files.labelled(corpus, dataset, "train")
+    documents = files.labelled(model, corpus, dataset, "train")
     from hiergraph import Tagger, review
 
     tagger = Tagger.load(model, device=device).set_params(verbose=True)
@@ -93,7 +93,7 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name must end in .html")
     check_output(out, model, test)
-    corpus = files.labelled(test, dataset, "test")
+    corpus = files.labelled(model, test, dataset, "test")
     from hiergraph import review, storage
 
     predictor = storage.load(model, device)
@@ -115,12 +115,14 @@ def update(
 
     from hiergraph import Taxonomy, review, storage
     from hiergraph.cli.printing import print_changes, print_json
+    from hiergraph.io.files import encoded, resolved
     from hiergraph.io.taxonomies.label_map import read_label_map
 
-    if out.resolve().is_relative_to(model.resolve()):
+    if resolved(out).is_relative_to(resolved(model)):
         raise InputError(f"{out}: writing here would change the input {model}")
     storage.check_target(out)
-    labels, pairs = Taxonomy.read(taxonomy, language=files.language), read_label_map(mapping) if mapping else None
+    labels = Taxonomy.read(taxonomy, language=files.language, id_column=files.id_column, encoding=files.encoding)
+    pairs = read_label_map(encoded(mapping, files.encoding)) if mapping else None
     from hiergraph import Tagger
 
     old = Tagger.load(model, device="cpu")

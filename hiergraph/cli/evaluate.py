@@ -22,7 +22,7 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Measure a model on labelled documents."""
-    corpus = files.labelled(test, dataset, "test")
+    corpus = files.labelled(model, test, dataset, "test")
     from hiergraph import review, storage
     from hiergraph.cli.printing import print_figures, print_json
 

@@ -41,27 +41,32 @@ Task = Annotated[str, Option(metavar="T", help="tag, half, refine2, refine3 and 
 class ReadOptions:
     """The flags of every command that reads files."""
 
-    id_column: Annotated[str | None, Option(metavar="NAME", help="The documents' column of ids.")] = None
-    text_column: Annotated[list[str] | None, Option(metavar="NAME", help="Their text; repeat it to join columns.")] = (
-        None
-    )
+    id_column: Annotated[str | None, Option(metavar="NAME", help="The column of ids.")] = None
+    text_column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="The documents' text; repeat it to join columns.")
+    ] = None
     label_column: Annotated[list[str] | None, Option(metavar="NAME", help="Their labels; it may be repeated.")] = None
     language: Language = None
     skip_unknown: Annotated[bool, Option("--skip-unknown", help="Leave out unknown labels, and count them.")] = False
+    encoding: Annotated[str | None, Option(metavar="NAME", help="That of a text file which is not in UTF-8.")] = None
+    one_document: Annotated[bool, Option("--one-document", help="Take a whole text file for one document.")] = False
 
-    @property
-    def columns(self) -> Columns:
+    def columns(self, model: Path | None) -> Columns:
+        """How to read documents for a model, which remembers the columns of text that it was trained on."""
         from hiergraph.io.documents.columns import Columns
+        from hiergraph.storage.folder import trained_text_columns
 
-        return Columns(self.id_column, self.text_column or (), self.label_column or ())
+        named = (self.id_column, self.text_column or (), self.label_column or ())
+        return Columns(*named, trained_text_columns(model) if model else (), self.encoding, self.one_document)
 
     def open(
-        self, file: Path | None, dataset: str | None, split: str, labelled: bool | None,
+        self, model: Path, file: Path | None, dataset: str | None, split: str, labelled: bool | None,
         *, merge: Merge = "all", closed: bool = False, keep: bool = False,
     ) -> Documents:  # fmt: skip
         """Start reading a file, or a split of a dataset, before a model is loaded: a bad header is then found at once.
 
         Args:
+            model: The model that they are for.
             file: The file.
             dataset: The dataset in its place.
             split: The dataset's split.
@@ -80,7 +85,7 @@ class ReadOptions:
 
         if dataset is None:
             problems = Problems(source_name(file))
-            rest = read_documents(file, self.columns, problems, labelled, keep)
+            rest = read_documents(file, self.columns(model), problems, labelled, keep)
             documents: Iterable[Document] = chain(list(islice(rest, None if labelled else 1)), rest)
         else:
             from hiergraph import datasets
@@ -101,11 +106,11 @@ class ReadOptions:
             )
         return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems, merge, closed)
 
-    def labelled(self, file: Path | None, dataset: str | None, split: str) -> Callable[[Taxonomy], Corpus]:
+    def labelled(self, model: Path, file: Path | None, dataset: str | None, split: str) -> Callable[[Taxonomy], Corpus]:
         """`open`, for a command that needs all the documents with their labels."""
         from hiergraph.corpus import collect
 
-        documents = self.open(file, dataset, split, True)
+        documents = self.open(model, file, dataset, split, True)
         return lambda taxonomy: collect(taxonomy, documents(taxonomy))
 
 

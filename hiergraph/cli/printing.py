@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.tree import Tree
 
-from hiergraph.errors import counted
+from hiergraph.errors import counted, printable
 from hiergraph.io.records import Answer, Label
 from hiergraph.taxonomy import Taxonomy
 
@@ -25,6 +25,14 @@ _READINGS = {
     "closed": "closed reading: the ancestors of a document's labels count as right too (see --assigned)",
     "assigned": "assigned reading: only the labels that were written count as right",
 }
+
+
+class _PlainTree(Tree):
+    """A tree of users' text, whose control characters are spelled out."""
+
+    def add(self, label: Any, **options: Any) -> Tree:
+        self.children.append(node := _PlainTree(printable(label)))
+        return node
 
 
 def console() -> Console:
@@ -53,7 +61,7 @@ def print_figures(figures: Mapping[str, Any]) -> None:
 
 def print_answer(taxonomy: Taxonomy, answer: Answer, title: str) -> None:
     """The chosen labels as a tree. A label with several parents stands under its deepest."""
-    root = Tree(title if answer["labels"] else f"{title} nothing")
+    root = _PlainTree(printable(title if answer["labels"] else f"{title} nothing"))
     nodes: dict[str, Tree] = {}
     for id in answer["labels"]:
         parent = next((nodes[above] for above in reversed(taxonomy.path(id)) if above in nodes), root)
@@ -67,7 +75,7 @@ def print_suggestions(taxonomy: Taxonomy, answer: Answer) -> None:
     lines: dict[bool, list[str]] = {True: [], False: []}
     for id, score in answer["scores"].items():
         notation = f"{taxonomy[id].notation:{width}}  " if width else ""
-        lines[id in chosen].append(f"{score:.3f}  {notation}{title(taxonomy[id])}")
+        lines[id in chosen].append(printable(f"{score:.3f}  {notation}{title(taxonomy[id])}"))
     print("\n".join(lines[True]) or "no label was chosen")
     if lines[False]:
         print("\nnot chosen:", *lines[False], sep="\n")
@@ -76,7 +84,7 @@ def print_suggestions(taxonomy: Taxonomy, answer: Answer) -> None:
 def print_taxonomy(taxonomy: Taxonomy) -> None:
     shape, labels = taxonomy.summary(), list(taxonomy)
     counts = ", ".join(counted(shape[f"{noun}s"], noun) for noun in ("label", "edge", "level"))
-    root = Tree(f"{counts}, {shape['multi_parent']:,} with several parents")
+    root = _PlainTree(f"{counts}, {shape['multi_parent']:,} with several parents")
 
     def add(node: Tree, columns: list[int], most: int) -> list[tuple[Tree, int]]:
         added = [(node.add(title(labels[column])), column) for column in columns[:most]]
@@ -96,7 +104,7 @@ def title(label: Label) -> str:
 
 def print_explanations(explanations: Sequence[Explanation]) -> None:
     for each in explanations:
-        tree = Tree(f"{each['name']} ({each['label']})  {each['score']:.2f}")
+        tree = _PlainTree(printable(f"{each['name']} ({each['label']})  {each['score']:.2f}"))
         steps = (f"{step['name']} " + ("(known)" if step["known"] else f"{step['step']:.2f}") for step in each["path"])
         tree.add(f"path: {' > '.join(steps)}")
         for kind, falls in (("words", each["words"]), ("known labels", each["known"])):
@@ -127,4 +135,4 @@ def print_changes(changes: Changes, old: Taxonomy, new: Taxonomy) -> None:
     print(", ".join(f"{len(each):,} {kind}" for kind, each in lines.items() if each) or "nothing changed")
     for kind, each in lines.items():
         for line in each:
-            print(f"{kind:9}{line}")
+            print(f"{kind:9}{printable(line)}")

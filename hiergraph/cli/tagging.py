@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -99,10 +100,12 @@ class _Job:
     def answer_file(self, source: Path | None, dataset: str | None) -> None:
         """Write an answer for each document of a file or a dataset."""
         from hiergraph.io.documents.answers import check_output
+        from hiergraph.io.files import ending, replacing
 
-        check_output(self.out, self.model, source)
+        check_output(self.out, self.model, source, marc=True)
         if self.use_labels:
             documents = self.files.open(
+                self.model,
                 source,
                 dataset,
                 "test",
@@ -112,18 +115,32 @@ class _Job:
                 keep=self.keep_columns,
             )
         else:
-            documents = self.files.open(source, dataset, "test", False, merge="none", keep=self.keep_columns)
+            documents = self.files.open(
+                self.model, source, dataset, "test", False, merge="none", keep=self.keep_columns
+            )
         predictor, names = self._load()
-        self._write(self._answers(predictor, documents(predictor.taxonomy)), names)
+        rest = documents(predictor.taxonomy)
+        first = list(islice(rest, 1))
+        kind, are_records = ending(self.out or ""), all(document.record is not None for document in first)
+        if kind == ".mrc" and not are_records:
+            raise InputError(f"{self.out}: only MARC records can be written as MARC; use .xlsx or .csv")
+        if self.out and kind in (".mrc", ".xml") and are_records:
+            from hiergraph.io.documents.marc import write_marc
+
+            with replacing(self.out) as fresh, tallied():
+                answers = self._answers(predictor, chain(first, rest), with_records=True)
+                write_marc(answers, {label.id: label for label in names}, fresh)
+        else:
+            self._write(self._answers(predictor, chain(first, rest)), names)
 
     def answer_text(self, text: str) -> None:
         """Show the labels of one text, or write its answer where there is an `--out`."""
         from hiergraph.io.documents.answers import check_output
-        from hiergraph.io.files import read_lines
+        from hiergraph.io.files import encoded, read_lines
         from hiergraph.io.records import Document, Kept
 
         check_output(self.out, self.model, "-" if text == "-" else None)
-        text = "".join(read_lines("-")) if text == "-" else text
+        text = "".join(read_lines(encoded("-", self.files.encoding))) if text == "-" else text
         predictor, names = self._load()
         answers = self._answers(predictor, [Document("1", text, [], [], None, "", kept={"text": Kept([text], "text")})])
         if self.out:
@@ -152,7 +169,9 @@ class _Job:
                 print(_ANCESTORS_COUNT, file=sys.stderr)
         return predictor, names
 
-    def _answers(self, predictor: "Predictor", documents: Iterable["Document"]) -> Iterator[dict[str, Any]]:
+    def _answers(
+        self, predictor: "Predictor", documents: Iterable["Document"], with_records: bool = False
+    ) -> Iterator[dict[str, Any]]:
         from hiergraph.corpus import collect
         from hiergraph.io.documents.sheets import KNOWN_COLUMN
 
@@ -161,7 +180,9 @@ class _Job:
             found = predictor.suggest(part if self.use_labels else part.texts, **self.options)
             for document, answer in zip(run, found.top(self.options["top_k"]).answers(), strict=True):
                 row: dict[str, Any] = {"id": document.id}
-                if self.keep_columns:
+                if with_records:
+                    row["record"] = document.record
+                elif self.keep_columns:
                     row |= {"kept": document.kept, "text": document.text}
                     row |= {KNOWN_COLUMN: document.labels} if self.use_labels else {}
                 yield {**row, **answer}

@@ -16,6 +16,9 @@ def taxonomy(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also write it as .csv, .tsv, .xlsx, .ttl or .rdf.")
     ] = None,
+    parent_column: Annotated[str | None, Option(metavar="NAME", help="The column of parents.")] = None,
+    name_column: Annotated[str | None, Option(metavar="NAME", help="The column of names.")] = None,
+    hierarchy: Annotated[str | None, Option(metavar="H", help="For a table without parents: prefix or flat.")] = None,
     dataset: DatasetName = None,
 ) -> None:
     """Check a taxonomy, and show its shape and its top levels."""
@@ -26,7 +29,15 @@ def taxonomy(
     check_one_source(file, dataset)
     check_output(out, file)
     if file:
-        labels = Taxonomy.read(file, language=files.language)
+        labels = Taxonomy.read(
+            file,
+            language=files.language,
+            id_column=files.id_column,
+            parent_column=parent_column,
+            name_column=name_column,
+            hierarchy=hierarchy,
+            encoding=files.encoding,
+        )
     else:
         from hiergraph import datasets
 

@@ -1,13 +1,17 @@
 """`hiergraph train`."""
 
+import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from hiergraph.cli.options import DatasetName, Device, ReadOptions, check_one_source, reads_files
 from hiergraph.errors import InputError
+
+if TYPE_CHECKING:
+    from hiergraph.taxonomy import Taxonomy
 
 
 @reads_files
@@ -30,8 +34,9 @@ def train(
     check_one_source(corpus, dataset)
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
-    from hiergraph import Taxonomy, storage
+    from hiergraph import storage
     from hiergraph.corpus import read_corpora
+    from hiergraph.io.files import resolved
     from hiergraph.models.registry import resolve_config
 
     config = _parse(settings or [])
@@ -44,15 +49,17 @@ def train(
         data = datasets.load(dataset)
         corpora = [data.train, data.validation]
     else:
-        labels = Taxonomy.read(taxonomy, language=files.language) if taxonomy else None
-        corpora = read_corpora([corpus, val] if val else [corpus], labels, files.columns, files.skip_unknown, True)
+        labels = _read_taxonomy(taxonomy, files.language) if taxonomy else None
+        corpora = read_corpora(
+            [corpus, val] if val else [corpus], labels, files.columns(None), files.skip_unknown, True
+        )
     # Only now, so that a mistake in a file is reported without the wait for torch.
     from hiergraph import Tagger
     from hiergraph.nn import processes
     from hiergraph.training.checkpoint import discard
 
     tagger = Tagger(corpora[0].taxonomy, model=model, config=config, device=device, seed=seed, verbose=True)
-    checkpoint = Path(f"{out.resolve()}.checkpoint")
+    checkpoint = Path(f"{resolved(out)}.checkpoint")
     with processes.joined():
         if processes.count() > 1 and "-" in map(str, (corpus, val, taxonomy)):
             raise InputError("several processes cannot share standard input; name a file")
@@ -64,9 +71,23 @@ def train(
             print("stopped; the same command with --resume goes on", file=sys.stderr)
             raise
         if processes.rank() == 0:
+            tagger.predictor_.training.text_columns = tuple(files.text_column or ())
             tagger.save(out)
             discard(checkpoint)
             print(f"saved the model in {out}", file=sys.stderr)
+
+
+def _read_taxonomy(path: Path, language: str | None) -> "Taxonomy":
+    """Read a taxonomy beside documents, which the flags for reading belong to."""
+    from hiergraph import Taxonomy
+
+    try:
+        return Taxonomy.read(path, language=language)
+    except InputError as error:
+        if not re.search("--(encoding|hierarchy|[a-z]+-column)", str(error)):
+            raise
+        advice = "give that flag to `hiergraph taxonomy FILE --out labels.csv`, and train with labels.csv"
+        raise InputError(f"{error}\n{advice}") from None
 
 
 def _parse(settings: list[str]) -> dict[str, object]:

@@ -21,6 +21,8 @@ def as_texts(texts: Texts) -> list[str]:
     """The texts as a list, each checked."""
     if isinstance(texts, Corpus):
         texts = texts.texts
+    if getattr(texts, "shape", ())[1:] == (1,) and not sp.issparse(texts):
+        texts = np.asarray(texts, object)[:, 0]
     if isinstance(texts, str | bytes):
         raise InputError("expected a list of texts, got a single string; for one text pass [text]")
     if not isinstance(texts, Iterable) or isinstance(texts, Mapping) or getattr(texts, "ndim", 1) != 1:
@@ -39,15 +41,66 @@ def as_matrix(taxonomy: Taxonomy, labels: Labels | None, count: int, name: str) 
     """The labels of `count` texts as a matrix, without ancestors. `name` is the argument to name in an error."""
     if labels is None:
         return empty_rows(count, len(taxonomy))
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
+    if isinstance(labels, str | Mapping) or not isinstance(labels, Iterable):
         raise InputError(f"{name}: expected a list of label ids for each text, got {labels!r}")
     try:
-        matrix = taxonomy.encode(labels, close=False)
+        labels = labels if hasattr(labels, "shape") else list(labels)
+        matrix = indicator_matrix(taxonomy, labels)
+        if matrix is None:
+            rows = labels.to_numpy(object) if hasattr(labels, "to_numpy") else labels
+            matrix = taxonomy.encode(map(_label_list, rows), close=False)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     if matrix.shape[0] != count:
         raise InputError(f"{name}: {counted(matrix.shape[0], 'row')} for {counted(count, 'text')}")
     return matrix
+
+
+def indicator_matrix(taxonomy: Taxonomy, labels: Any) -> sp.csr_matrix | None:
+    """Labels given as a matrix of 0 and 1, with columns as in `taxonomy.ids` or as a frame names them; else None."""
+    columns = None
+    if not sp.issparse(labels):
+        if not hasattr(labels, "shape") and not (isinstance(labels, list) and labels and all(map(_is_flags, labels))):
+            return None
+        if getattr(labels, "ndim", 2) != 2 or (isinstance(labels, list) and len(set(map(len, labels))) > 1):
+            return None
+        dense = np.asarray(labels)
+        if dense.dtype.kind not in "biuf" or not dense.size or not np.isin(dense, (0, 1)).all():
+            return None
+        # The ids 0 and 1 can fill one or two columns of an array without a repeat, and no more.
+        as_ids = dense.dtype.kind != "b" and all(str(int(each)) in taxonomy for each in np.unique(dense))
+        if as_ids and (
+            dense.shape[1] == 1 or (dense.shape[1] == 2 and (isinstance(labels, list) or len(taxonomy) != 2))
+        ):
+            return None
+        names = list(getattr(labels, "columns", ()))
+        columns = [taxonomy.column(name) for name in names] if names != list(range(len(names))) else None
+        labels = dense
+    matrix = sp.csr_matrix(labels)
+    if not np.isin(matrix.data, (0, 1)).all():
+        raise InputError("an indicator matrix holds only 0 and 1")
+    if columns is None and matrix.shape[1] != len(taxonomy):
+        sizes = f"{matrix.shape[1]:,} columns for {counted(len(taxonomy), 'label')}"
+        raise InputError(f"the indicator matrix has {sizes}; its columns must be those of taxonomy.ids")
+    rows, places = matrix.nonzero()
+    cells = (rows, places if columns is None else np.array(columns)[places])
+    return sp.csr_matrix((np.ones(len(rows), bool), cells), (matrix.shape[0], len(taxonomy)))
+
+
+def _is_flags(row: Any) -> bool:
+    return isinstance(row, list | tuple | np.ndarray) and all(
+        isinstance(each, int | np.integer | np.bool_) for each in row
+    )
+
+
+def _label_list(row: Any) -> Any:
+    """One text's labels without their padding. A bare label is a list of one."""
+    items = [row] if isinstance(row, str) or not isinstance(row, Iterable) else row
+    return [label for label in items if str(label).strip() and not _is_missing(label)]
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or str(value) == "<NA>" or (isinstance(value, float | np.floating) and np.isnan(value))
 
 
 def as_labelled(

@@ -40,6 +40,7 @@ class TrainingSummary:
         support: The number of them with each label.
         fingerprints: The distinct `fingerprints` of their texts.
         history: The figures of each epoch.
+        text_columns: The columns that `train` was told to read the texts from.
     """
 
     seed: int
@@ -47,6 +48,7 @@ class TrainingSummary:
     support: np.ndarray
     fingerprints: np.ndarray
     history: list[dict[str, float]]
+    text_columns: tuple[str, ...] = ()
 
 
 @dataclass

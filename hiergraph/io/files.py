@@ -1,5 +1,6 @@
 """Opening users' files, and replacing them atomically."""
 
+import codecs
 import errno
 import gzip
 import os
@@ -8,11 +9,13 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from hiergraph.errors import InputError
 from hiergraph.io.records import MAX_DOCUMENT_BYTES
@@ -22,6 +25,41 @@ Source = str | os.PathLike[str]
 # JSON may spell one byte of text as six characters.
 _LONGEST_LINE = 7 * MAX_DOCUMENT_BYTES
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
+# Real text packs to between a third and a thirtieth of its size.
+_MOST_RATIO, _ALWAYS_UNPACKED = 100, 64 * 2**20
+# How binary files start, the endings under which we read each, and what to say of one under another name.
+_BINARY = {
+    b"PK\x03\x04": (
+        (".xlsx", ".xlsm"),
+        "this is a zip archive or an office file; unpack it, or save it as .xlsx or .csv",
+    ),
+    b"\xd0\xcf\x11\xe0": ((), "this is an old or encrypted office file; save it as .xlsx or .csv"),
+    b"\x1f\x8b": ((), "this is gzipped; unpack it, or end its name in .gz"),
+    b"PAR1\x15": ((".parquet",), "this is Parquet; end its name in .parquet"),
+    b"%PDF-": ((".pdf",), "this is a PDF; end its name in .pdf"),
+}
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """The path of a text file that is not in UTF-8, with its encoding."""
+
+    path: Source
+    encoding: str
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    __str__ = __fspath__
+
+
+def encoded(path: Source, encoding: str | None) -> Source:
+    """A path that `read_lines` decodes with this encoding. None is UTF-8."""
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {encoding!r}; usual ones are cp1252, latin-1 and utf-16") from None
+    return TextFile(path, encoding) if encoding and codecs.lookup(encoding).name != "utf-8" else path
 
 
 def ending(path: Source) -> str:
@@ -37,8 +75,30 @@ def cache_folder() -> Path:
 
 
 def check_readable(path: Source) -> None:
+    """Refuse a binary file that no reader takes, and say what it is."""
     if ending(path) in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: cannot read this kind of spreadsheet; save it as .xlsx or .csv")
+    start = first_bytes(path)
+    for magic, (endings, cause) in _BINARY.items():
+        if start.startswith(magic) and ending(path) not in endings:
+            raise InputError(f"{path}: {cause}")
+
+
+def first_bytes(path: Source) -> bytes:
+    """The start of a file, unpacked, to recognize it by. A pipe gives nothing, since it can be read only once."""
+    with suppress(OSError, EOFError, zlib.error):
+        if str(path) != "-" and Path(path).is_file():
+            with _opener(path)(path, "rb") as file:
+                return file.read1(4096).removeprefix(codecs.BOM_UTF8)  # type: ignore[attr-defined]
+    return b""
+
+
+def check_unpacked_size(path: Source, packed: int, sizes: Iterable[int]) -> None:
+    """Refuse compressed input as soon as the sizes of its parts add up to more than the limit."""
+    limit = max(_MOST_RATIO * packed, _ALWAYS_UNPACKED)
+    if any(total > limit for total in accumulate(sizes)):
+        rule = f"{_MOST_RATIO} times its own size or {_ALWAYS_UNPACKED >> 20} MB, whichever is more"
+        raise InputError(f"{path}: it unpacks to more than {limit >> 20:,} MB; the limit is {rule}")
 
 
 @contextmanager
@@ -49,6 +109,9 @@ def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
             with open(sys.stdin.fileno(), mode, closefd=False, **options) as file:  # type: ignore[call-overload]
                 yield file
         else:
+            if _opener(path) is gzip.open and Path(path).is_file():
+                with gzip.open(path) as file, suppress(EOFError, zlib.error):  # the reader can name the line
+                    check_unpacked_size(path, Path(path).stat().st_size, iter(lambda: len(file.read(2**20)), 0))
             with _opener(path)(path, mode, **options) as file:
                 yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -57,23 +120,29 @@ def opened(path: Source, mode: str = "rb", **options: str) -> Iterator[IO]:
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
-def created(path: Path, encoding: str = "utf-8", mode: str = "wt") -> IO[str]:
-    """Open a text file for writing, gzipped if its name says so."""
-    return _opener(path)(path, mode, encoding=encoding, errors="backslashreplace", newline="")
+def created(path: Path, encoding: str = "utf-8", mode: str = "wt") -> IO[Any]:
+    """Open a file for writing, gzipped if its name says so."""
+    as_text = {} if "b" in mode else {"encoding": encoding, "errors": "backslashreplace", "newline": ""}
+    return _opener(path)(path, mode, **as_text)
 
 
 def read_lines(path: Source) -> Iterator[str]:
-    """The lines of a UTF-8 file, with their line ends."""
-    number, longest = 0, -1 if ending(path) == ".json" else _LONGEST_LINE  # JSON may have all its rows on one line
+    """The lines of a text file, with their line ends. It is in UTF-8 unless it is a `TextFile`."""
+    # JSON may have all its rows on one line.
+    number, longest = 0, -1 if ending(path) in (".json", ".jsonld") else _LONGEST_LINE
+    encoding = path.encoding if isinstance(path, TextFile) else None
+    cause = f"not {encoding or 'UTF-8'} text; name the file's encoding with --encoding, or save it as UTF-8"
     # Undecodable bytes are let through, so that the message can name their line.
-    with opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+    with opened(path, "rt", encoding=encoding or "utf-8-sig", errors="surrogateescape") as file:
         try:
             for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
                 if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
-                    raise InputError(f"{path}: line {number}: not UTF-8 text; save the file with the UTF-8 encoding")
+                    raise InputError(f"{path}: line {number}: {cause}")
                 if len(line) == longest:
                     raise InputError(f"{path}: line {number}: too long; the limit is 10 MB a document")
-                yield line
+                yield line.removeprefix("\ufeff") if number == 1 else line
+        except UnicodeError:
+            raise InputError(f"{path}: line {number + 1}: {cause}") from None
         except EOFError:
             raise InputError(f"{path}: line {number + 1}: the gzip file is cut off here") from None
 
@@ -81,9 +150,9 @@ def read_lines(path: Source) -> Iterator[str]:
 @contextmanager
 def replacing(target: Source) -> Iterator[Path]:
     """Yield the path of a file, or a new folder, that takes the target's place and mode if the block succeeds."""
-    target = Path(target).resolve()
+    target = resolved(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+    with naming(target), tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
         fresh = Path(scratch, target.name)
         yield fresh
         for path in filter(Path.is_file, [fresh, *fresh.rglob("*")]):
@@ -99,13 +168,31 @@ def replacing(target: Source) -> Iterator[Path]:
             shutil.copyfile(fresh, target)  # a file that is mounted into a container cannot be renamed over
 
 
+def resolved(path: Source) -> Path:
+    """An absolute path without links."""
+    real = Path(os.path.realpath(path))
+    if any(each.is_symlink() for each in (real, *real.parents)):
+        raise InputError(f"{path}: its symbolic links form a loop")
+    return real
+
+
+@contextmanager
+def naming(target: Source) -> Iterator[None]:
+    """Give a file's name to an error that lacks one, as that of a full disk does."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or (os.fspath(target) if error.errno else None)
+        raise
+
+
 def _opener(path: Source) -> Callable[..., IO]:
     return gzip.open if str(path).lower().endswith(".gz") else open
 
 
 def check_writable(target: Source) -> None:
     """Fail now, rather than after the work, where the target's folder cannot be made or written."""
-    folder = next(parent for parent in Path(target).resolve().parents if parent.exists())
+    folder = next(parent for parent in resolved(target).parents if parent.exists())
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:

@@ -38,6 +38,7 @@ class Label:
         notation: Its class number or code, if it has one besides its id.
         names: Its names in every language, where the source has languages.
         related: The ids of labels that are related to it, other than as parent or child.
+        description: Its definition and scope notes.
 
     Two labels are equal if their ids, names, parents and aliases are.
     """
@@ -50,18 +51,32 @@ class Label:
     notation: str = field(default="", compare=False, repr=False, kw_only=True)
     names: tuple[Name, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     related: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    description: str = field(default="", compare=False, repr=False, kw_only=True)
 
 
 class Row(NamedTuple):
-    """A row of a table or an object of a JSON file, with its place in the file."""
+    """A row of a table or an object of a JSON file, with its place in the file, and any MARC record that it is from."""
 
     where: str
     header: tuple[str, ...]
     values: Sequence[Any]
+    record: Any = None
 
 
 class Cell(str):
     """The text of a table cell, which may list several labels. A plain `str` is always one label."""
+
+
+class Heading(str):
+    """A label that a record gives in several ways, such as by URI and by name. The first that is known counts."""
+
+    others: Sequence[str] = ()
+
+
+class Levels(str):
+    """Cells of a column for each level, joined as a path. Where they are no path, each of `cells` holds labels."""
+
+    cells: Sequence[str] = ()
 
 
 class Kept(NamedTuple):
@@ -97,6 +112,7 @@ class Document:
         has_own_id: Whether the id is the file's, rather than the row's number.
         kept: The row's cells, if they are to go into the answer.
         restatements: The cells to compare with the labels, if the row is from a corrected sheet.
+        record: The MARC record, if it is one.
     """
 
     id: str | int
@@ -108,6 +124,7 @@ class Document:
     has_own_id: bool = False
     kept: dict[str, Kept] = field(default_factory=dict)
     restatements: Sequence[Restatement] = ()
+    record: Any = None
 
 
 class Answer(TypedDict):

@@ -82,7 +82,7 @@ class LCGCN(nn.Module):
         Returns:
             The embeddings of all nodes or, given both counts, of the seed nodes only.
         """
-        if not torch.jit.is_scripting() and isinstance(x, torch.fx.Proxy):  # `to_hetero` takes no argument for None
+        if not torch.jit.is_scripting() and _is_traced(x):  # `to_hetero` takes no argument for None
             num_sampled_nodes = None
         if num_sampled_nodes is None or num_sampled_edges is None:
             for conv in self.convs:
@@ -132,3 +132,8 @@ class LCGCN(nn.Module):
         """
         shape = (num_documents, words.size(0))
         return SparseRows.from_entries(edge_index[0], edge_index[1], edge_weight, shape) @ words
+
+
+@torch.jit.unused
+def _is_traced(x: Tensor) -> bool:
+    return isinstance(x, torch.fx.Proxy)

@@ -87,7 +87,7 @@ def _make_conv(name: str, channels: int, cached: bool) -> MessagePassing:
     if name.lower() == "lcgcnconv":
         return LCGCNConv(channels, channels, cached, normalize=False)
     known = {key: each for key, each in vars(torch_geometric.nn.conv).items() if inspect.isclass(each)}
-    found = next((each for key, each in known.items() if key.lower() == name.lower()), object)
+    found: Any = next((each for key, each in known.items() if key.lower() == name.lower()), object)
     if not issubclass(found, MessagePassing):
         raise InputError(f"setting conv={name!r}: PyG has no such convolution{nearest(name, known)}")
     parameters = inspect.signature(found).parameters
@@ -98,7 +98,9 @@ def _make_conv(name: str, channels: int, cached: bool) -> MessagePassing:
     try:
         # One that normalizes by itself gives a source without a loop no weight.
         for loops in (False, True):
-            conv = found(**{key: value for key, value in (arguments | {"add_self_loops": loops}).items() if key in parameters})
+            conv: Any = found(
+                **{key: value for key, value in (arguments | {"add_self_loops": loops}).items() if key in parameters}
+            )
             target, edge = torch.ones(1, channels), (torch.zeros(2, 1, dtype=torch.long), torch.ones(1))
             one, other = (_convolve(conv.eval(), source, target, *edge) for source in (target, -target))
             if one.shape == target.shape and not torch.equal(one, other):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
 _MOST_TRIED, _MOST_SHOWN = 1000, 3
+_MOST_CHARACTERS, _LONGEST_TOKEN = 100_000, 40
 
 
 class Step(TypedDict):
@@ -176,8 +177,11 @@ def _neighbors(predictor: Predictor, text: str, query: Query, columns: list[int]
 def _without_each_word(text: str, max_tokens: int) -> tuple[list[str], list[str]]:
     """Some words; and the text as far as the model reads it, followed by its copies that each lack one of them."""
     found = scan([text], max_tokens)
+    if len(found.ends) and found.ends[-1] > _MOST_CHARACTERS:  # huge tokens or gaps, which no copy needs
+        tokens = (found.folded[start:end] for start, end in zip(found.starts, found.ends, strict=True))
+        found = scan([" ".join(token[:_LONGEST_TOKEN] for token in tokens)], max_tokens)
     spans = list(zip(found.starts.tolist(), found.ends.tolist(), strict=True))
-    whole, places = found.folded[: spans[-1][1]] if found.cut else found.folded, dict[str, list[tuple[int, int]]]()
+    whole, places = found.folded[: spans[-1][1] if spans else 0], dict[str, list[tuple[int, int]]]()
     for start, end in spans:
         places.setdefault(whole[start:end], []).append((start, end))
     tried = [word for word, _ in Counter({word: len(each) for word, each in places.items()}).most_common(_MOST_TRIED)]

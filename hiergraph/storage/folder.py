@@ -18,7 +18,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from hiergraph.errors import InputError
-from hiergraph.io.files import Source, check_writable
+from hiergraph.io.files import Source, check_writable, naming, resolved
 
 MANIFEST = "model.json"
 # Every format's files, and those of a save that was killed.
@@ -48,8 +48,8 @@ def check_target(folder: Source) -> None:
 def write_folder(path: Path, manifest: bytes, files: dict[str, bytes]) -> None:
     """Replace a folder's model. The new files get the old manifest's mode."""
     is_new = not path.exists()
-    path.resolve().mkdir(parents=True, exist_ok=True)
-    with locked(path, exclusive=True):
+    resolved(path).mkdir(parents=True, exist_ok=True)
+    with naming(path), locked(path, exclusive=True):
         old = {each.name for each in path.iterdir()}
         try:
             for name, content in (*files.items(), (MANIFEST, manifest)):
@@ -133,3 +133,10 @@ def _remove(path: Path, names: set[str]) -> None:
 def _is_model(path: Path) -> bool:
     # Other tools write a model.json too.
     return (path / MANIFEST).is_file() and bool(re.match(rb'{\s*"format": "hiergraph"', (path / MANIFEST).read_bytes()))
+
+
+def trained_text_columns(folder: Source) -> tuple[str, ...]:
+    """The columns of text that a model was trained on, without loading it. Loading reports any damage."""
+    with suppress(ValueError, LookupError, TypeError, OSError):
+        return tuple(map(str, read_manifest(Path(folder))["training"]["text_columns"]))
+    return ()

@@ -84,7 +84,12 @@ def encode(predictor: Predictor) -> Contents:
         "format_version": 2,
         "model": name,
         "config": json.loads(json.dumps(settings, default=str)),
-        "training": {"seed": training.seed, "documents": training.documents, "history": history},
+        "training": {
+            "seed": training.seed,
+            "documents": training.documents,
+            "history": history,
+            "text_columns": list(training.text_columns),
+        },
         "closed": _encode_postprocessor(predictor.closed, "closed", arrays),
     }
     if predictor.assigned and (written := predictor.assigned.assigned):
@@ -111,6 +116,7 @@ def decode(contents: Contents, device: str) -> Predictor:
         arrays.within("training.support", np.int64, 0, documents, len(taxonomy)),
         arrays.take("training.fingerprints", np.int64, None),
         list(manifest["training"]["history"]),
+        tuple(map(str, manifest["training"].get("text_columns", ()))),
     )
     context = ContextFeatures(taxonomy, training.support, documents, scorer.floor)
     closed = _decode_postprocessor(manifest["closed"], arrays.group("closed"), scorer, context, None)
@@ -207,7 +213,7 @@ def _encode_labels(taxonomy: Taxonomy) -> list[Json]:
     def encode_label(label: Label) -> Json:
         names = [[name.text, name.language, name.kind] for name in label.names]
         row: Json = {"id": label.id, "name": label.name, "parents": label.parents, "aliases": label.aliases}
-        row |= {"notation": label.notation, "names": names, "related": label.related}
+        row |= {"notation": label.notation, "names": names, "related": label.related, "description": label.description}
         return {key: value for key, value in row.items() if value}
 
     return list(map(encode_label, taxonomy))
@@ -218,7 +224,14 @@ def _decode_labels(rows: list[Json]) -> Taxonomy:
         parents, aliases, related = (tuple(row.get(key, ())) for key in ("parents", "aliases", "related"))
         names = tuple(Name(text, language, kind) for text, language, kind in row.get("names", ()))
         return Label(
-            row["id"], row["name"], parents, aliases, notation=row.get("notation", ""), names=names, related=related
+            row["id"],
+            row["name"],
+            parents,
+            aliases,
+            notation=row.get("notation", ""),
+            names=names,
+            related=related,
+            description=row.get("description", ""),
         )
 
     try:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hiergraph.batching import budget_slices
+from hiergraph.io.tables.cells import normalized
 from hiergraph.native import kernel
 
 _GAP, _LETTER, _UNSPACED = 0, 1, 2
@@ -86,7 +87,7 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     visible = _INVISIBLE.sub("", text) if _MAYBE_INVISIBLE.search(text) else text  # searching is much the faster
-    return unicodedata.normalize("NFKC", visible).casefold()
+    return normalized(visible).casefold()
 
 
 def scan(texts: Sequence[str], max_tokens: int) -> Scan:

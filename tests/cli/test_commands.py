@@ -72,14 +72,15 @@ def test_a_stream_keeps_its_order_and_counts_cut_texts_once(cli, model_folder, t
         monkeypatch.setattr("sys.stdin", stream)
         result = cli("predict", model_folder, "-")
     assert [answer["id"] for answer in json_rows(result.out)] == list(range(7))
-    assert result.err == "warning: 3 texts cut after 5,000 tokens (the setting max_tokens)\n"
+    assert result.messages == ["warning: 3 texts cut after 5,000 tokens (the setting max_tokens)"]
 
 
 def test_tables_carry_names_and_no_formula(cli, model_folder, tmp_path):
     ids = ["=1+1", "+a", "-b", "@c", "007", "\x07"]
     file = write_rows(tmp_path / "in.jsonl", [{"id": id, "text": JAZZ} for id in ids])
     for name in ("out.csv", "out.xlsx"):
-        assert cli("predict", model_folder, file, "--out", tmp_path / name) == (0, "", "")
+        result = cli("predict", model_folder, file, "--out", tmp_path / name)
+        assert (result.status, result.out, result.messages) == (0, "", [])
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as table:
         rows = list(csv.DictReader(table))
     assert [row["id"] for row in rows] == ["'=1+1", "'+a", "'-b", "'@c", "007", "\x07"]
@@ -136,8 +137,8 @@ def test_a_mistake_gets_one_message_and_changes_nothing(
     shutil.copytree(model_folder, "model")
     write_rows(folder / "bad.jsonl", [{"text": "a", "labels": ["jazz"]}, {"text": "b", "labels": ["jaz"]}])
     before, result = files(), cli(*command.split())
-    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
-    assert result.err.startswith("error: ")
+    assert (result.status, result.out, len(result.messages)) == (2, "", 1)
+    assert result.messages[0].startswith("error: ")
     assert cause in result.err
     assert files() == before
 

@@ -78,7 +78,7 @@ def test_complete_merges_adjacent_rows_and_predict_none(cli, tmp_path):
     answers = json_rows(result.out)
     assert [answer["id"] for answer in answers] == ["a", "b", "a"]
     assert not {"music", "tennis"} & set(answers[0]["scores"])
-    assert result.err == f"warning: merged 1 row into earlier rows with the same id, in {file}\n"
+    assert result.messages == [f"warning: merged 1 row into earlier rows with the same id, in {file}"]
     assert len(json_rows(cli("predict", MODEL, file).out)) == 4
     assert json_rows(cli("evaluate", MODEL, file, "--json").out)[0]["documents"] == 1
 

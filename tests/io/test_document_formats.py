@@ -74,7 +74,7 @@ def test_a_folder_of_texts(tmp_path):
         "Arts/Other/a.txt": "one",
         "b.TXT": "two",
         "b.key": "<http://example.org/s>\tSport\n",
-        "c.pdf": "",
+        "c.png": "",
     }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)

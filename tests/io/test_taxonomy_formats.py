@@ -129,14 +129,17 @@ def test_skos(read):
 
 def test_no_address_in_a_file_is_followed(read, tmp_path, server):
     (server.folder / "name").write_text("fetched")
-    taxonomy = read(
-        "t.rdf",
-        f"""<!DOCTYPE r [<!ENTITY far SYSTEM "{server.url}name">]>
+    rdf = f"""<!DOCTYPE r [<!ENTITY far SYSTEM "{server.url}name">]>
         <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="http://www.w3.org/2004/02/skos/core#">
-        <Concept rdf:about="{server.url}a"><prefLabel>Arts&far;</prefLabel></Concept></rdf:RDF>""",
-    )
-    read("t.obo", f"import: {server.url}name\n\n[Term]\nid: A:1\n")
-    assert (taxonomy.names, server.requests) == (("Arts",), [])
+        <Concept rdf:about="{server.url}a"><prefLabel>Arts&far;</prefLabel></Concept></rdf:RDF>"""
+    with pytest.raises(InputError, match="declares the XML entity 'far'"):
+        read("t.rdf", rdf)
+    address = f"{server.url}name"
+    for context in (address, [{}, address], {"@import": address}, {"a": {"@id": "urn:a", "@context": address}}):
+        with pytest.raises(InputError, match="nothing is fetched"):
+            read("t.jsonld", json.dumps({"@context": context, "@id": "urn:x", "a": {"@id": "urn:y"}}))
+    read("t.obo", f"import: {address}\n\n[Term]\nid: A:1\n")
+    assert server.requests == []
 
 
 def test_obo(read):
@@ -175,7 +178,7 @@ def test_what_is_written_reads_back_the_same(tmp_path, name):
         ("t.csv", "id,parent\na,\nb,x\nc,y\n", "t.csv: 2 problems:\n  row 3: 'b' has the parent 'x'.*\n  row 4"),
         ("t.csv", "id,parent,name\na,,One\na,,Two\n", "row 3: the id 'a' has two names"),
         ("t.csv", "id,parent\na,b\nb,a\n", "row 2: a cycle"),
-        ("t.csv", "id,name\na,One\n", "expected the columns id, parent.*'id', 'name'"),
+        ("t.csv", "nr,wort\na,One\n", "expected the columns id, parent.*--id-column.*'nr', 'wort'"),
         ("t.csv", "id,parent,name\na,,Song, dance\n", "row 2: 4 cells under 3 headings"),
         ("t.csv", "id,parent\n", "no labels"),
         ("t.csv", "L1,L2,L3\na,,c\n", "row 2: the path 'a >  > c' has an empty step"),
@@ -185,7 +188,7 @@ def test_what_is_written_reads_back_the_same(tmp_path, name):
         ("t.json", '{\n"a": }', "line 2: not valid JSON"),
         ("t.json", json.dumps("x").join(['{"a": ' * 150, "}" * 150]), "limit is 100 levels"),
         ("t.ttl", SKOS + ":d :e", "not valid Turtle"),
-        ("t.rdf", "<a>", "not valid RDF/XML"),
+        ("t.rdf", "<a>", "root <a>"),
         ("t.obo", "[Term]\nnonsense\n", "not valid OBO"),
         ("t.xlsx", "text", "not an Excel workbook"),
         ("t.xls", "text", "save it as .xlsx"),
@@ -210,8 +213,24 @@ def test_a_bad_file_names_its_fault(read, name, content, cause):
         "yso-archaeology.skos.ttl": (130, 51, 3, 0),
         "yso-archaeology.skos.rdf": (130, 51, 3, 0),
         "eco-basic.obo": (2196, 3735, 10, 1482),
+        "stw-en.tsv": (6243, 0, 1),
+        "iptc-cptall-en-GB.json": (1392, 1375, 6),
+        "physh.json.gz": (3847, 3629, 8),
+        "UAT.json": (2275, 2645, 11),
+        "EDAM_1.25.csv": (2359, 3434, 9),
+        "iab-audience-1.1.tsv": (1558, 1555, 6),
+        "iab-adproduct-2.0.tsv": (583, 537, 3),
+        "naics-2022.xlsx": (2125, 2105, 5),
+        "nace-2.1.csv": (1047, 1025, 4),
+        "EDAM_dev.owl": (2419, 3519, 9),
+        "bk-concepts.ndjson": (2093, 2088, 6),
+        "mesh-desc-samples.xml": (43, 6, 3),
+        "acm-ccs2012.xml": (2299, 2390, 6),
     }.items(),
 )
-def test_published_taxonomies(name, counts):
-    shape = Taxonomy.read(SHARED / "data/taxonomies" / name).summary()
-    assert (shape["labels"], shape["edges"], shape["levels"], shape["multi_parent"]) == counts
+def test_published_taxonomies(name, counts, caplog):
+    taxonomy = Taxonomy.read(SHARED / "data/taxonomies" / name)
+    shape = taxonomy.summary()
+    assert (shape["labels"], shape["edges"], shape["levels"], shape["multi_parent"])[: len(counts)] == counts
+    assert name.startswith(("rcv1", "mtrees")) or sum(label.name == label.id for label in taxonomy) < len(taxonomy) / 50
+    assert not caplog.records

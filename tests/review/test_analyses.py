@@ -8,7 +8,8 @@ from tests.toy import TAXONOMY, toy_corpus
 
 def test_the_correlations_are_a_softmax_of_cosines(trained, tmp_path):
     ids, matrix = review.label_correlations(trained("hvhmc"))
-    weights = np.exp(0.5 * cosine_similarity(trained("hvhmc").predictor_.scorer.labels[:3]))
+    model = trained("hvhmc").predictor_.scorer
+    weights = np.exp(0.5 * model.horizontal[0].log_gain.exp().item() * cosine_similarity(model.labels[:3]))
     assert ids == ["arts", "science", "sport"]
     np.testing.assert_allclose(matrix, weights / weights.sum(1, keepdims=True), atol=1e-6)
     review.plot_correlations(trained("hvhmc"), tmp_path / "heatmap.svg")

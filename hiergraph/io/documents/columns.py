@@ -1,12 +1,12 @@
 """Find the columns that hold a document's id, text and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hiergraph.errors import InputError, nearest
 from hiergraph.io.documents.sheets import CHECK_COLUMN, KNOWN_COLUMN, LABEL_FORMS, Sheet, is_sheet, kept_name
-from hiergraph.io.tables.cells import find_column, heading
+from hiergraph.io.tables.cells import find_column, heading, level_columns
 from hiergraph.io.tables.table import show_header
 
 _IDS = ("id", "identifier", "docid", "documentid", "recordid", "productid", "itemid", "sku", "pmid", "doi", "isbn")
@@ -17,12 +17,15 @@ _TEXT_PARTS = (
 )
 _LABELS = (
     *("labels", "label", "labelids", "subjects", "subject", "categories", "category", "googleproductcategory"),
-    *("productcategory", "tags", "tag", "topics", "topic", "concepts", "classes", "class", "keywords"),
+    *("productcategory", "tags", "tag", "topics", "topic", "concepts", "classes", "class", "keywords", "subjecturis"),
 )
 
 
 class Places(NamedTuple):
-    """The column indices of a document's fields in one header. `sheet` is set where that is one of our answers."""
+    """The column indices of a document's fields in one header. `sheet` is set where that is one of our answers.
+
+    With `are_levels`, the columns of labels spell one path.
+    """
 
     id: int | None
     text: list[int]
@@ -30,21 +33,37 @@ class Places(NamedTuple):
     rejected: int | None
     complete_to_level: int | None
     sheet: Sheet | None
+    are_levels: bool = False
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The column names that the user gave. The other columns are found by their usual names."""
+    """The column names that the user gave. The other columns are found by their usual names.
+
+    Attributes:
+        trained_text: The columns of text that a model was trained on, which count where a file has them all.
+        encoding: That of a text file which is not in UTF-8.
+        one_document: The whole file is one text.
+    """
 
     id: str | None = None
     text: Sequence[str] = ()
     labels: Sequence[str] = ()
+    trained_text: Sequence[str] = ()
+    encoding: str | None = None
+    one_document: bool = False
 
     def score(self, headings: list[str]) -> int:
         """Rate a row as a header by counting its known column names. Without a text column it gets 0."""
-        texts = set(map(heading, self.text)) or {"text", *_TEXT_PARTS}
+        texts = set(map(heading, self.text)) or {"text", *_TEXT_PARTS, *map(heading, self.trained_text)}
         known = {*texts, *_IDS, *_LABELS, *map(heading, [self.id or "id", *self.labels])}
         return 0 if texts.isdisjoint(headings) else len(known.intersection(headings))
+
+    def is_document(self, fields: Mapping[str, object], one_a_line: bool) -> bool:
+        """Whether a JSON object that holds a list of others is a document itself, and no wrapper around documents."""
+        headings = list(map(heading, fields))
+        has_id = find_column(headings, [heading(self.id)] if self.id else _IDS) is not None
+        return bool(self.score(headings)) and (one_a_line or has_id)
 
     @property
     def wanted(self) -> str:
@@ -58,8 +77,9 @@ class Columns:
         headings = list(map(heading, header))
         id = _named(header, self.id)[0] if self.id else find_column(headings, _IDS)
         sheet = find_sheet(headings) if is_sheet(headings) else None
-        renamed = {name: kept_name(name) for name in self.text if sheet and heading(kept_name(name)) in headings}
-        text = [place for name in self.text for place in _named(header, renamed.get(name, name))]
+        given = self.text or (self.trained_text if {*map(heading, self.trained_text)} <= {*headings} else ())
+        renamed = {name: kept_name(name) for name in given if sheet and heading(kept_name(name)) in headings}
+        text = [place for name in given for place in _named(header, renamed.get(name, name))]
         for names in (("text",), _TEXT_PARTS):
             text = text or [place for name in names for place, each in enumerate(headings) if each == name]
         if not text:
@@ -69,10 +89,13 @@ class Columns:
             stems = [each.rstrip("0123456789") for each in headings]  # as in Subject 1, Subject 2
             first = find_column(stems, _LABELS)
             labels = [] if first is None else [place for place, stem in enumerate(stems) if stem == stems[first]]
+        levels = list(level_columns(headings).values())
+        are_levels = len(levels) > 1 and (set(labels) == set(levels) if self.labels else set(labels) <= set(levels))
+        labels = levels if are_levels else labels
         if sheet and not set(labels).isdisjoint(sheet.forms.values()):
             labels = [*(place for place, each in enumerate(headings) if each == heading(KNOWN_COLUMN)), *labels]
         rejected, limit = (find_column(headings, [name]) for name in ("rejected", "completetolevel"))
-        return Places(id, text, labels, rejected, limit, sheet)
+        return Places(id, text, labels, rejected, limit, sheet, are_levels)
 
     def check_labels(self, header: Sequence[str]) -> None:
         """Raise `InputError` if the file has no label column, or lacks one that the user named.

@@ -1,24 +1,30 @@
-"""Read documents from a file, a folder or a pandas frame."""
+"""Recognize a source of documents, and read them from its rows."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hiergraph.errors import InputError, Problems, warn_count
+from hiergraph.errors import LOG, InputError, Problems, counted, warn, warn_count
+from hiergraph.io.documents import annif
 from hiergraph.io.documents.columns import Columns, Places
 from hiergraph.io.documents.kept_columns import keep_cells
 from hiergraph.io.documents.sheets import Sheet
-from hiergraph.io.documents.text_folder import read_text_folder
-from hiergraph.io.files import check_readable, ending, read_lines
-from hiergraph.io.records import Cell, Document, Row, check_limit, check_text
-from hiergraph.io.tables.cells import as_text, joined_text
+from hiergraph.io.documents.text_folder import read_folder, read_one_text
+from hiergraph.io.documents.xml_records import read_xml_records
+from hiergraph.io.files import check_readable, encoded, ending, first_bytes, read_lines
+from hiergraph.io.records import Cell, Document, Heading, Levels, Row, check_limit, check_text
+from hiergraph.io.tables.cells import as_text, heading, joined_text
 from hiergraph.io.tables.frames import read_frame, read_parquet
 from hiergraph.io.tables.jsonl import read_objects
 from hiergraph.io.tables.table import WORKBOOKS, read_table, show_header
+from hiergraph.io.xml_files import is_xml
+
+_LINES_SEEN, _PROSE = 20, (".txt", ".text", ".md")
 
 
 def source_name(source: Any) -> str:
@@ -42,6 +48,7 @@ def read_documents(
     header: dict[str, None] = {}
     unread: Counter[str] = Counter()
     last_header: tuple[str, ...] = ()
+    described = None
     for count, row in enumerate(_rows(source, columns, problems), 1):
         try:
             if row.header is not last_header:
@@ -49,6 +56,7 @@ def read_documents(
                 last_header = row.header
             places = find(row.header)
             document = _document(row, places, count, labelled is not False)
+            described = described or _describe(source, row.header, places, columns, labelled is not False)
             if keep:
                 document.kept = keep_cells(row, places)
             if places.sheet and labelled is not False:
@@ -56,6 +64,8 @@ def read_documents(
                 unread.update([warning] if warning else [])
         except InputError as error:
             problems.add(row.where, error)
+        except RecursionError:
+            problems.add(row.where, "it is nested too deeply")
         else:
             yield document
     if not count and not problems.found:
@@ -66,29 +76,57 @@ def read_documents(
     except InputError as error:
         problems.add("", error)
     problems.check()
+    LOG.info("read %s as %s (%s): %s", problems.source, problems.form, described, counted(count, "document"))
     for warning, rows in unread.items():
         warn_count(rows, "row", f"{warning}, in {problems.source}")
 
 
 def _rows(source: Any, columns: Columns, problems: Problems) -> Iterator[Row]:
     if not isinstance(source, str | PathLike):
+        problems.form = "a table"
         return read_frame(source)
     if str(source) != "-" and Path(source).is_dir():
-        return read_text_folder(Path(source), problems)
+        return read_folder(Path(source), columns.encoding, problems)
+    source, kind = encoded(source, columns.encoding), ending(source)
     check_readable(source)
-    kind = ending(source)
+    if kind == ".pdf" or columns.one_document:
+        return read_one_text(source, problems)
     if kind == ".parquet":
+        problems.form = "Parquet"
         return read_parquet(source)
-    if kind in (".json", ".jsonl", ".ndjson"):
-        return read_objects(source, problems)
-    if kind in (*WORKBOOKS, ".csv", ".tsv"):
+    if kind in (".mrc", ".marc") or re.match(rb"\d{5}[a-z ]{3}..22\d{5}...45", first_bytes(source)):
+        from hiergraph.io.documents.marc import read_marc
+
+        return read_marc(source, columns.encoding, problems)
+    if is_xml(source):
+        return read_xml_records(source, problems)
+    if kind in WORKBOOKS:
         return read_table(source, columns.score, columns.wanted, problems)
-    lines, top = read_lines(source), [""]
-    while not top[-1].strip() and (line := next(lines, None)):
+    lines = read_lines(source)
+    top = list(islice(lines, 1))
+    while top and not top[-1].strip() and (line := next(lines, None)):
         top.append(line)
-    if top[-1].lstrip().startswith(("{", "[")):
-        return read_objects(source, problems, chain(top[1:], lines))
-    return read_table(source, columns.score, columns.wanted, problems, chain(top[1:], lines))
+    is_json = kind not in (".csv", ".tsv") and "".join(top).lstrip().startswith(("{", "["))
+    if is_json or kind in (".json", ".jsonl", ".ndjson"):
+        is_row = partial(columns.is_document, one_a_line=kind in (".jsonl", ".ndjson"))
+        return read_objects(source, problems, chain(top, lines), is_row)
+    top += islice(lines, _LINES_SEEN)
+    if annif.is_corpus(top, columns):
+        return annif.read_corpus(chain(top, lines), problems)
+    hint = "; --one-document takes the whole file for one text" if kind in _PROSE else ""
+    return read_table(source, columns.score, columns.wanted + hint, problems, chain(top, lines))
+
+
+def _describe(source: Any, header: Sequence[str], places: Places, columns: Columns, labelled: bool) -> str:
+    """Say which columns are read, and warn where those may not be the ones that were meant."""
+    text = [header[place] for place in places.text]
+    if not columns.text and not set(map(heading, columns.trained_text)) <= set(map(heading, text)):
+        trained = show_header(columns.trained_text)
+        warn(f"{source_name(source)}: the model learned from {trained}, but here the text is {show_header(text)}")
+    if len(header) == 1 and isinstance(source, str | PathLike) and ending(source) in _PROSE:
+        warn(f"{source}: each line under {header[0]!r} is a document here; --one-document takes the whole file for one")
+    roles = {"ids": [] if places.id is None else [places.id], "text": places.text, "labels": places.labels * labelled}
+    return "; ".join(f"{role} from {show_header([header[at] for at in own])}" for role, own in roles.items() if own)
 
 
 def _document(row: Row, places: Places, number: int, with_labels: bool) -> Document:
@@ -99,9 +137,21 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
     text = "\n".join(filter(None, [joined_text(values[place]) for place in places.text]))
     check_text(text)
     id = id if type(id) is int else as_text(id).strip()
-    document = Document(str(number) if id == "" else id, text, [], [], None, row.where, has_own_id=id != "")
+    document = Document(
+        str(number) if id == "" else id,
+        text,
+        [],
+        [],
+        None,
+        row.where,
+        has_own_id=id != "" and not row.record,
+        record=row.record,
+    )
     if with_labels:
         document.labels = [label for place in places.labels for label in _labels(values[place])]
+        if places.are_levels and document.labels[1:]:
+            document.labels = [path := Levels(" > ".join(cells := document.labels))]
+            path.cells = cells
         document.rejected, document.complete_to_level = _labels(rejected), check_limit(limit)
     return document
 
@@ -129,8 +179,11 @@ def _check_sheet(document: Document, row: Row, places: Places, sheet: Sheet, is_
 def _labels(value: Any) -> list[str]:
     if isinstance(value, str):
         return [Cell(value.strip())] if value.strip() else []
-    labels = []
+    labels: list[str] = []
     for item in value if isinstance(value, list | tuple | set) else [value]:
+        if isinstance(item, Heading):
+            labels.append(item)
+            continue
         if isinstance(item, dict):
             item = next((item[key] for key in ("id", "uri", "name", "label") if key in item), item)
         if isinstance(item, dict | bool):

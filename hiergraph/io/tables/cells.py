@@ -10,6 +10,8 @@ from typing import Any
 from hiergraph.errors import InputError
 
 LIST_SEPARATOR = re.compile(r"([;|\n\t]+)")
+_PIECES = re.compile(r".{0,500}\s|.{1,500}", re.DOTALL)
+_LEVEL = re.compile(r"(?:tier|level|lvl|l|category|cat|categorylevel)(\d+)(.*)|((?:sub)*)category(.*)")
 
 
 def heading(name: object) -> str:
@@ -19,7 +21,21 @@ def heading(name: object) -> str:
 
 def plain(name: str) -> str:
     """Normalize a label's name for matching: its Unicode form, case and runs of whitespace."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(normalized(name).casefold().split())
+
+
+def normalized(text: str) -> str:
+    """A text in the Unicode form NFKC. A long one goes in pieces, because sorting a run of marks is quadratic."""
+    pieces = _PIECES.findall(text) if len(text) > 5000 and not text.isascii() else [text]
+    return "".join(unicodedata.normalize("NFKC", piece) for piece in pieces)
+
+
+def level_columns(headings: Sequence[str], endings: Sequence[str] = ("", "name", "title", "label")) -> dict[int, int]:
+    """The column of each level, from the top: `Level 1`, `Tier 1` or `Category, Subcategory`, with such an ending."""
+    found = [(match, place) for place, each in enumerate(headings) if (match := _LEVEL.fullmatch(each[:40]))]
+    numbered = {int(match[1]): place for match, place in reversed(found) if match[2] in endings}
+    nested = {len(match[3]) // 3: place for match, place in reversed(found) if match[4] in endings}
+    return dict(sorted((numbered or (nested if len(nested) > 1 else {})).items()))
 
 
 def as_text(value: Any) -> str:
@@ -42,8 +58,9 @@ def find_column(headings: list[str], names: Iterable[str]) -> int | None:
 
 
 def listed(cell: str) -> list[str] | None:
-    """Parse a cell that holds a list as JSON, Python or numpy print one. Return None for any other cell."""
-    if not (cell.startswith("[") and cell.endswith("]")):
+    """Parse a cell that holds a list or a tuple as JSON, Python or numpy print one. Return None for any other cell."""
+    is_tuple = cell[:1] + cell[-1:] in ("()", "{}") and cell[1] in "'\""
+    if not (is_tuple or (cell.startswith("[") and cell.endswith("]"))):
         return None
     items = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""", cell[1:-1])
     try:

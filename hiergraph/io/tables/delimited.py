@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
-from hiergraph.errors import InputError
+from hiergraph.errors import InputError, warn
 from hiergraph.io.records import MAX_DOCUMENT_BYTES
 
 Grid = Iterator[tuple[int, list[str]]]
@@ -17,6 +17,24 @@ TITLE_ROWS = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # A table that was copied out of Markdown keeps these lines around it.
 _FENCE = re.compile(r"```\w*\s*")
+
+
+class QuotedBlank(str):
+    """The cell of a line that is `""`. In a table of one column it is a row, where an empty line is none."""
+
+
+def find_header(rows: Sequence[list[str]], rate: Callable[[list[str]], int]) -> int | None:
+    """The index of the header among a table's first rows.
+
+    It is the first row of several cells that rates as one. A lone heading above that is the header instead, unless most
+    rows below are as wide as a table's.
+    """
+    rated = [at for at, cells in enumerate(rows) if rate(cells)]
+    wide = next((at for at in rated if sum(bool(cell.strip()) for cell in rows[at]) > 1), None)
+    if wide is None or wide == rated[0]:
+        return rated[0] if rated else None
+    below = [len(cells) > 1 for cells in rows[wide + 1 :] if cells]
+    return wide if 2 * sum(below) > len(below) else rated[0]
 
 
 def read_delimited(lines: Iterable[str], source: object, header_score: Callable[[list[str]], int], usual: str) -> Grid:
@@ -29,8 +47,10 @@ def read_delimited(lines: Iterable[str], source: object, header_score: Callable[
     top = list(islice(lines, TITLE_ROWS))
 
     def score(separator: str) -> int:
-        rows = (next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []) for line in top)
-        return max(map(header_score, rows), default=0)
+        rows = [next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []) for line in top]
+        # A line inside a quoted cell says nothing of the table's width.
+        rows = [cells if line.count('"') % 2 == 0 else [*cells, ""] for cells, line in zip(rows, top, strict=True)]
+        return 0 if (at := find_header(rows, header_score)) is None else header_score(rows[at])
 
     return _records(chain(top, lines), max(usual + ",;\t|", key=score), source)
 
@@ -67,6 +87,11 @@ def _records(lines: Iterator[str], separator: str, source: object) -> Grid:
             return
         if _FENCE.fullmatch(taken[0]):
             cells = []
+        elif taken[0].strip() == '""':
+            cells = [QuotedBlank()]
+        elif separator == "\t" and taken[1:] and all(line.count("\t") == len(cells) - 1 > 0 for line in taken):
+            lines_read = f"lines {number} to {number + len(taken) - 1}"
+            warn(f"{source}: {lines_read} look like rows, but a quote joins them into one; remove it if it is stray")
         yield number, [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
         number += len(taken)
         taken.clear()

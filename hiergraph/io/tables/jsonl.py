@@ -1,7 +1,7 @@
 """Read JSON and JSON Lines, and write JSON Lines."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import IO, Any
 
@@ -26,8 +26,17 @@ def parse_json(text: str, source: Source, first_line: int = 1) -> Any:
         raise InputError(f"{source}: line {first_line + getattr(error, 'lineno', 1) - 1}: {_fault(error)}") from None
 
 
-def read_objects(path: Source, problems: Problems, lines: Iterable[str] | None = None) -> Iterator[Row]:
-    """Yield a file's JSON objects as rows: one on each line, a list, or a list under a key like `data`."""
+def read_objects(
+    path: Source,
+    problems: Problems,
+    lines: Iterable[str] | None = None,
+    is_row: Callable[[dict[str, Any]], bool] = lambda _: False,
+) -> Iterator[Row]:
+    """Yield a file's JSON objects as rows: one on each line, a list, or a list under a key like `data`.
+
+    `is_row` says of an object with such a key that it is a row itself.
+    """
+    problems.form = "JSON"
     numbered = enumerate(read_lines(path) if lines is None else lines, 1)
     first = next((pair for pair in numbered if pair[1].strip()), None)
     if first is None:
@@ -39,7 +48,7 @@ def read_objects(path: Source, problems: Problems, lines: Iterable[str] | None =
     else:
         items = _each_line(chain([first], numbered), problems)
     for where, item in items:
-        if isinstance(item, dict) and "text" not in item:
+        if isinstance(item, dict) and "text" not in item and not (item.keys() & _WRAPPERS and is_row(item)):
             item = next((item[key] for key in _WRAPPERS if _is_list_of_objects(item.get(key))), item)
         is_list = isinstance(item, list) and (not where or _is_list_of_objects(item))
         for place, row in ((f"item {n}", row) for n, row in enumerate(item, 1)) if is_list else [(where, item)]:

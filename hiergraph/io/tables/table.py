@@ -5,11 +5,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from hiergraph.errors import InputError, Problems, warn
+from hiergraph.errors import InputError, Problems, warn, warn_count
 from hiergraph.io.files import Source, created, ending, read_lines
 from hiergraph.io.records import Row
 from hiergraph.io.tables.cells import heading
-from hiergraph.io.tables.delimited import TITLE_ROWS, Grid, read_delimited, write_delimited
+from hiergraph.io.tables.delimited import TITLE_ROWS, Grid, QuotedBlank, find_header, read_delimited, write_delimited
 
 WORKBOOKS = (".xlsx", ".xlsm")
 WRITTEN_TABLES = (".csv", ".tsv", ".xlsx")
@@ -39,18 +39,18 @@ def read_table(
     else:
         usual = "\t" if ending(path) in (".tsv", ".tab", ".txt") else ","
         sheets = iter([("", read_delimited(read_lines(path) if lines is None else lines, path, rate, usual))])
-    found, seen = [], []
+    found, seen, skipped = [], [], 0
     for title, grid in sheets:
-        filled = (row for row in grid if any(map(str.strip, row[1])))
+        filled = (row for row in grid if any(cell.strip() or type(cell) is QuotedBlank for cell in row[1]))
         top: list[tuple[int, list[str]]] = []
         for row in islice(filled, TITLE_ROWS):
             top.append(row)
-            if rate(row[1]) and sum(bool(cell.strip()) for cell in row[1]) > 1:
-                break  # a lone heading may yet be a title
-        ratings = [rate(cells) for _, cells in top]
-        if any(ratings):
-            at = ratings.index(max(ratings))
+            if len(row[1]) > 1 and find_header([cells for _, cells in top], rate) == len(top) - 1:
+                break
+        if (at := find_header([cells for _, cells in top], rate)) is not None:
             found.append((title, top[at][1], chain(top[at + 1 :], filled)))
+            width = sum(map(bool, top[at][1]))
+            skipped = skipped if found[1:] else sum(sum(map(bool, cells)) >= width for _, cells in top[:at])
         seen += [cells for _, cells in top[:5]]
     if not found:
         widest = max(seen, key=lambda cells: sum(map(bool, cells)), default=None)
@@ -58,6 +58,8 @@ def read_table(
         raise NoHeaderError(f"{path}: {cause}")
     if found[1:]:
         warn(f"{path}: read the sheet {found[0][0]!r} only, not {', '.join(repr(sheet[0]) for sheet in found[1:])}")
+    warn_count(skipped, "row", f"skipped {{}} above the header {show_header(found[0][1])}, in {path}")
+    problems.form = f"the sheet {found[0][0]!r}" if found[0][0] else "a table"
     return _rows(*found[0][1:], problems)
 
 
@@ -83,5 +85,5 @@ def _rows(names: list[str], grid: Grid, problems: Problems) -> Iterator[Row]:
     for number, cells in grid:
         if any(map(str.strip, cells[len(header) :])):
             problems.add(f"row {number}", f"{len(cells)} cells under {len(header)} headings; is a separator unquoted?")
-        elif cells != names:  # joined exports repeat their header
-            yield Row(f"row {number}", header, cells + [""] * (len(header) - len(cells)))
+        elif cells != names and (len(header) == 1 or any(map(str.strip, cells))):  # joined exports repeat their header
+            yield Row(f"row {number}", header, [*map(str, cells), *[""] * (len(header) - len(cells))][: len(header)])

@@ -1,124 +1,245 @@
-"""Convert between labels and tables: with id and parent columns, one column a level, or a column of paths."""
+"""Convert between labels and tables: with parents, with a column for each level, with paths, with codes, or flat."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from hiergraph.errors import Problems
-from hiergraph.io.records import MAX_LABELS, Label, Row
-from hiergraph.io.tables.cells import as_text, find_column, heading, join_cell, plain, split_cell
+from hiergraph.errors import InputError, Problems, warn, warn_count
+from hiergraph.io.records import MAX_LABELS, Label, Name, Row
+from hiergraph.io.tables.cells import as_text, find_column, heading, join_cell, level_columns, split_cell
+from hiergraph.io.tables.table import show_header
+from hiergraph.io.taxonomies import outlines
+from hiergraph.io.taxonomies.codes import are_codes, parents_by_prefix
+from hiergraph.io.taxonomies.languages import language_tag, shown_language
+from hiergraph.io.taxonomies.options import ALIASES, DESCRIPTIONS, FLAGS, Options
+from hiergraph.io.taxonomies.parents import check_no_parents, link_parents
 from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
+from hiergraph.io.taxonomies.retired import current_labels
 
-WANTED = "expected the columns id, parent and name, or one column a level, such as Level 1 and Level 2"
-IDS = ("id", "uniqueid", "labelid", "categoryid", "conceptid", "termid", "identifier", "uri", "code", "notation")
-PARENTS = ("parent", "parentid", "parents", "parentids", "parentcode", "parenturi", "parentname", "broader")
-NAMES = ("name", "label", "preflabel", "title", "term", "labelname", "categoryname", "category", "description")
-ALIASES = ("aliases", "alias", "altlabels", "altlabel", "synonyms")
+WANTED = f"expected the columns id, parent and name, or one column a level; name others with {FLAGS}"
 _CHILDREN = ("child", "childid")
 _PATHS = ("path", "paths", "fullpath", "categorypath", "breadcrumb")
-_LEVEL = re.compile(r"(?:tier|level|lvl|l|category|cat|categorylevel)(\d+)(?:name)?|((?:sub)*)category")
-# What exports put in the parent column of the top level. Each is an id where a label has it.
-_NO_PARENT = {"", "0", "-1", "-", "root", "none", "null", "nan", "na", "n/a"}
+_IN_LANGUAGE = re.compile(r"(?:pref_?label|label|name)[_@ :]([a-z]{2}(?:[-_][a-z]{2,4})?)", re.IGNORECASE)
 
 
-def header_score(headings: list[str]) -> int:
+def header_score(options: Options, headings: list[str]) -> int:
     """Rate a row as the header of a taxonomy table, with 0 for a row that cannot be one."""
-    known = {*IDS, *_CHILDREN, *NAMES}.intersection(headings)
-    shape = len(_level_columns(headings)) + len({*_PATHS, *(PARENTS if known else ())}.intersection(headings))
-    return shape and shape + len(known)
+    if not set(map(heading, options.named)) <= set(headings):
+        return 0
+    id, parent, name = (each is not None for each in _main_columns(options, headings))
+    shape = len(level_columns(headings)) + len(level_columns(headings, ("code", "id"))) + len({*_PATHS} & {*headings})
+    known = id + name + len({*_CHILDREN} & {*headings})
+    return shape + parent + known if shape or options.named or parent + known > 1 else 0
 
 
-def labels_of_table(rows: Iterable[Row], problems: Problems) -> Iterable[Label]:
+def labels_of_table(rows: Iterable[Row], options: Options, problems: Problems) -> Iterable[Label]:
     """Turn a table's rows into labels. A parent column takes precedence over level columns."""
     # Leaves room for a row for each of a label's parents.
-    rows = list(islice(rows, 4 * MAX_LABELS + 1))
+    rows = [row._replace(values=list(map(_text, row.values))) for row in islice(rows, 4 * MAX_LABELS + 1)]
     if len(rows) > 4 * MAX_LABELS:
         problems.add("", f"too many rows; the limit is {MAX_LABELS:,} labels")
     problems.check()
-    headings = [heading(name) for name in rows[0].header] if rows else []
-
-    def column(*names: str) -> list[str]:
-        place = find_column(headings, names)
-        return ["" if place is None else as_text(row.values[place]).strip() for row in rows]
-
-    def with_notations(labels: Iterable[Label]) -> Iterable[Label]:
-        if "notation" not in headings or find_column(headings, IDS) == headings.index("notation"):
-            return labels
-        notations: dict[str, str] = {}
-        for id, notation, row in zip(column(*IDS), column("notation"), rows, strict=True):
-            if id and notation and notations.setdefault(id, notation) != notation:
-                problems.add(row.where, f"the id {id!r} has two notations, {notations[id]!r} and {notation!r}")
-        problems.check()
-        return (replace(label, notation=notations.get(label.id, "")) for label in labels)
-
-    if find_column(headings, PARENTS) is not None:
-        ids = column(*IDS, *_CHILDREN, *NAMES)
-        parts = zip(ids, column(*NAMES), column(*PARENTS), column(*ALIASES), rows, strict=True)
-        labels = [Label(id, name, (above,), tuple(split_cell(more)), row.where) for id, name, above, more, row in parts]
-        return with_notations(link_parents(labels, only_edges=find_column(headings, _CHILDREN) is not None))
-    if levels := _level_columns(headings):
-        return with_notations(labels_of_paths(_level_paths(rows, levels, column(*IDS), problems), problems))
-    triples = zip(column(*_PATHS), column(*IDS), rows, strict=True)
-    return with_notations(
-        labels_of_paths((LabelPath.parse(path, id, row.where) for path, id, row in triples), problems)
-    )
+    if not rows:
+        return []
+    table = _Table(rows, options, problems)
+    try:
+        labels = list(table.labels())
+    except InputError as error:
+        if not problems.found:
+            problems.add("", error)
+    problems.check()
+    return table.with_details(labels)
 
 
-def link_parents(labels: list[Label], only_edges: bool = False) -> Iterator[Label]:
-    """Resolve parents that are written as names or lists into ids.
+class _Table:
+    """A taxonomy's rows, and the places of the columns that have been recognized."""
 
-    With `only_edges`, a parent that has no row of its own becomes a top-level label.
-    """
-    ids = {label.id for label in labels}
-    spelled: dict[str, set[str]] = {}
-    if any(parent and parent not in ids for label in labels for parent in label.parents):
-        for label in labels:
-            for name in (label.id, label.name, f"{label.id}.0"):  # pandas writes whole numbers beside blanks so
-                spelled.setdefault(plain(name), set()).add(label.id)
+    def __init__(self, rows: list[Row], options: Options, problems: Problems) -> None:
+        self.rows, self.options, self.problems, self.header = rows, options, problems, rows[0].header
+        self.headings = list(map(heading, self.header))
+        self.id, self.parent, self.name = _main_columns(options, self.headings)
+        found = ((place, _IN_LANGUAGE.fullmatch(each)) for place, each in enumerate(self.header))
+        self.languages = {language_tag(match[1]): place for place, match in found if match and place != self.id}
+        if (
+            self.languages
+            and not options.name_column
+            and (self.name in (None, *self.languages.values()) or options.language)
+        ):
+            self.name = self.languages[
+                shown_language(dict.fromkeys(self.languages, 1), options.language, problems.source)
+            ]
+        self.used = {self.id, self.parent, self.name}
 
-    def resolve(cell: str) -> list[str]:
-        if cell in ids or not cell:
-            return [cell] if cell else []
-        if len(found := spelled.get(plain(cell), ())) == 1:
-            return list(found)
-        parts = split_cell(cell)
-        parts = [part.strip() for part in cell.split(",")] if parts == [cell] else parts
-        if parts != [cell] and (linked := {id for part in parts for id in resolve(part)}) <= ids:
-            return list(linked)
-        return [] if cell.lower() in _NO_PARENT else [cell]
+    def cells(self, place: int | None) -> list[str]:
+        return ["" if place is None else row.values[place] for row in self.rows]
 
-    for label in labels:
-        parents = tuple(id for cell in label.parents for id in resolve(cell))
-        yield from (Label(parent, where=label.where) for parent in parents if only_edges and parent not in ids)
-        yield replace(label, parents=parents)
+    def column(self, *names: str) -> list[str]:
+        """The cells under the first of these headings that serves nothing else."""
+        places = (place for name in names for place, each in enumerate(self.headings) if each == name)
+        return self.cells(next((place for place in places if place not in self.used), None))
+
+    def labels(self) -> Iterable[Label]:
+        levels, codes = level_columns(self.headings), level_columns(self.headings, ("code", "id"))
+        if self.parent is not None:
+            return self._with_parents(list(levels.values()))
+        if codes:
+            self._describe("a column for each level", {})
+            names = [levels.get(level, None if levels else self.name) for level in codes]
+            return outlines.labels_of_codes(self.rows, list(codes.values()), names, self.problems)
+        if levels:
+            self._describe("a column for each level", {"ids": self.id})
+            return outlines.labels_of_levels(self.rows, list(levels.values()), self.cells(self.id), self.problems)
+        if (place := find_column(self.headings, _PATHS)) is None and not self.options.hierarchy:
+            if outline := outlines.find_outline(self.rows):
+                return self._outline(outline)
+            names_are_paths = 2 * sum(" > " in cell for cell in self.cells(self.name)) >= len(self.rows)
+            place = self.name if names_are_paths and not self._code_parents() else None
+        if place is None:
+            return self._without_parents()
+        self._describe("paths", {"ids": self.id, "paths": place})
+        triples = zip(self.cells(place), self.cells(self.id), self.rows, strict=True)
+        return labels_of_paths((LabelPath.parse(path, id, row.where) for path, id, row in triples), self.problems)
+
+    def with_details(self, labels: list[Label]) -> Iterable[Label]:
+        """Add what other columns say of each row's label, and leave out the obsolete ones."""
+        details: dict[str, Label] = {}
+        retired: dict[str, list[str]] = {}
+        heirs = self.column(*(each for each in self.headings if each.endswith("replacedby")))
+        wanted = (["notation"], ALIASES, DESCRIPTIONS, ("obsolete", "deprecated"))
+        columns = zip(self.cells(self.id), self.rows, heirs, *(self.column(*names) for names in wanted), strict=True)
+        for id, row, heir, notation, aliases, description, obsolete in columns:
+            old = details.get(id, Label(id))
+            if id and notation and old.notation not in ("", notation):
+                self.problems.add(row.where, f"the id {id!r} has two notations, {old.notation!r} and {notation!r}")
+            names = tuple(Name(row.values[place], tag) for tag, place in self.languages.items() if row.values[place])
+            details[id] = Label(
+                id, aliases=(*old.aliases, *split_cell(aliases)), notation=notation or old.notation,
+                names=old.names or names, description=old.description or description,
+            )  # fmt: skip
+            retired |= {id: split_cell(heir)} if obsolete.lower() in ("true", "yes", "1") else {}
+        self.problems.check()
+        filled = [
+            replace(
+                more,
+                name=label.name or next((each.text for each in more.names), ""),
+                parents=label.parents,
+                where=label.where,
+            )
+            if (more := details.get(label.id))
+            else label
+            for label in labels
+        ]
+        return current_labels(filled, retired, self.problems.source, drop_undefined=False) if retired else filled
+
+    def _with_parents(self, levels: list[int]) -> Iterable[Label]:
+        child = find_column(self.headings, _CHILDREN)
+        self.id = next((place for place in (self.id, child, self.name) if place is not None), None)
+        if self.id is None:
+            raise InputError(f"{WANTED}; there are {show_header(self.header)}")
+        self._describe("parents", {"ids": self.id, "parents": self.parent, "names": self.name})
+        names = outlines.deepest_cells(self.rows, levels) if self.name is None else self.cells(self.name)
+        if not any(names):
+            self._warn_of_no_names()
+        parts = zip(self.cells(self.id), names, self.cells(self.parent), self.rows, strict=True)
+        return link_parents(
+            [Label(id, name, (above,), where=row.where) for id, name, above, row in parts], child is not None
+        )
+
+    def _outline(self, levels: range) -> Iterable[Label]:
+        own = outlines.deepest_cells(self.rows, levels)
+        others = [place for place in range(len(self.header)) if place not in levels and all(self.cells(place))]
+        self.id, self.name = (None if place in levels else place for place in (self.id, self.name))
+        if not are_codes(own):
+            self.id = (
+                others[0] if self.id is None and len(others) == 1 and are_codes(self.cells(others[0])) else self.id
+            )
+            self._describe(f"the levels {show_header(self.header[levels.start : levels.stop])}", {"ids": self.id})
+            return outlines.labels_of_levels(self.rows, levels, self.cells(self.id), self.problems)
+        worded = [place for place in others if not are_codes(self.cells(place))]
+        if self.name is None and worded[1:]:
+            raise InputError(
+                f"the names may be {show_header([self.header[at] for at in worded])}; say which with --name-column"
+            )
+        self.name = worded[0] if self.name is None and worded else self.name
+        self._describe(f"the levels {show_header(self.header[levels.start : levels.stop])}", {"names": self.name})
+        if len(set(own)) < len(own):
+            raise InputError(
+                "a code stands twice among the levels, so the codes cannot be ids; add a column of parents"
+            )
+        return outlines.labels_of_codes(self.rows, levels, [self.name] * len(levels), self.problems)
+
+    def _without_parents(self) -> Iterable[Label]:
+        is_list = self.options.named or (self.name is not None and (self.id is not None or len(self.header) == 1))
+        if not is_list:
+            raise InputError(f"{WANTED}; the header seems to be {show_header(self.header)}")
+        ids = self.cells(self.name if self.id is None else self.id)
+        if not self.options.hierarchy:
+            check_no_parents(
+                {name: self.cells(at) for at, name in enumerate(self.header) if at not in self.used},
+                ids,
+                self.cells(self.name),
+            )
+        by_depth = {} if self.options.hierarchy else outlines.parents_by_depth(ids, self.column("level", "depth"))
+        parents = by_depth or self._code_parents()
+        shape = "a level for each row" if by_depth else "a tree by its codes' prefixes" if parents else "no hierarchy"
+        self._describe(shape, {"ids": self.id, "names": self.name})
+        if parents and not by_depth and (lone := sorted(set(ids) - parents.keys() - set(parents.values()))):
+            warn_count(
+                len(lone), "code", f"{self.problems.source}: no prefix links {{}} to any other, such as {lone[0]!r}"
+            )
+        self.id = self.name if self.id is None else self.id
+        rows = zip(ids, self.cells(self.name), self.rows, strict=True)
+        return [Label(id, name, (parents[id],) if id in parents else (), where=row.where) for id, name, row in rows]
+
+    def _code_parents(self) -> dict[str, str]:
+        if self.id is None or self.options.hierarchy == "flat":
+            return {}
+        is_code_column = self.headings[self.id].endswith(("code", "notation"))
+        return parents_by_prefix(
+            list(dict.fromkeys(self.cells(self.id))), is_code_column, self.options.hierarchy == "prefix"
+        )
+
+    def _warn_of_no_names(self) -> None:
+        known = (*ALIASES, *DESCRIPTIONS, "notation")
+        unused = [
+            each
+            for at, each in enumerate(self.header)
+            if at not in (self.id, self.parent) and heading(each) not in known
+        ]
+        if self.name is None and any(unused):
+            warn(f"{self.problems.source}: ids stand for names; --name-column can name one of {show_header(unused)}")
+
+    def _describe(self, shape: str, places: dict[str, int | None]) -> None:
+        self.used = {self.id, self.parent, self.name}
+        columns = ", ".join(f"{role} from {self.header[at]!r}" for role, at in places.items() if at is not None)
+        self.problems.form += f" with {shape}" + (f" ({columns})" if columns else "")
+
+
+def _main_columns(options: Options, headings: list[str]) -> tuple[int | None, int | None, int | None]:
+    """The places of the ids, the parents and the names: by a usual heading, or the only one that ends like those."""
+    places = [find_column(headings, names) for names in options.headings()]
+    levels = {*level_columns(headings).values(), *level_columns(headings, ("code", "id")).values()}
+    free = [(at, each) for at, each in enumerate(headings) if at not in (*places, *levels) and len(each) < 40]
+    endings = (r"(?!parent).*code", r"parent.*", r"(?!parent).*(title|name|label)|(label|name)[a-z]{2}")
+    for role, pattern in enumerate(endings):
+        fitting = [at for at, each in free if re.fullmatch(pattern, each)]
+        # Such a column cannot be told from a further one where the table is whole without it.
+        needed = places[role] is None and not levels and (role != 0 or places[1] is None)
+        if needed and (len(fitting) == 1 or (role == 2 and fitting and all(len(headings[at]) < 8 for at in fitting))):
+            places[role] = fitting[0]
+    return places[0], places[1], places[2]
+
+
+def _text(value: object) -> str:
+    return join_cell(list(map(as_text, value))) if isinstance(value, list) else as_text(value).strip()
 
 
 def table_of_labels(labels: Iterable[Label]) -> Iterator[list[str]]:
     """Yield a header, and then a row for each parent of each label. A top-level label gets one row."""
     labels = list(labels)
-    width = 5 if any(label.notation for label in labels) else 4
-    yield ["id", "parent", "name", "aliases", "notation"][:width]
+    extras = [name for name in ("notation", "description") if any(getattr(label, name) for label in labels)]
+    yield ["id", "parent", "name", "aliases", *extras]
     for label in labels:
-        aliases = join_cell(label.aliases)
-        yield from ([label.id, parent, label.name, aliases, label.notation][:width] for parent in label.parents or [""])
-
-
-def _level_columns(headings: list[str]) -> list[int]:
-    matches = [(match, place) for place, each in enumerate(headings) if (match := _LEVEL.fullmatch(each))]
-    numbered = [(int(match[1]), place) for match, place in matches if match[1]]
-    levels = sorted(numbered or [(len(match[2]), place) for match, place in matches])
-    return [place for _, place in levels] if numbered or len(levels) > 1 else []
-
-
-def _level_paths(rows: list[Row], levels: list[int], ids: list[str], problems: Problems) -> Iterator[LabelPath]:
-    """Yield each row's path. Blank cells on the left repeat the row above, as under merged cells."""
-    above: list[str] = []
-    for row, id in zip(rows, ids, strict=True):
-        names = [as_text(row.values[place]).strip() for place in levels]
-        filled = [depth for depth, name in enumerate(names) if name]
-        if not filled or filled[0] > len(above):
-            problems.add(row.where, f"no name under {row.header[levels[len(above) if filled else 0]]!r}")
-        else:
-            above = above[: filled[0]] + names[filled[0] : filled[-1] + 1]
-            yield LabelPath.of(above, id, row.where)
+        rest = [label.name, join_cell(label.aliases), *(getattr(label, name) for name in extras)]
+        yield from ([label.id, parent, *rest] for parent in label.parents or [""])

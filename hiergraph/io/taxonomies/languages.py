@@ -1,5 +1,8 @@
 """Compare language tags, and pick a label's name in a language."""
 
+from collections.abc import Mapping
+
+from hiergraph.errors import InputError
 from hiergraph.io.records import Label
 
 
@@ -18,3 +21,12 @@ def name_in(label: Label, tag: str) -> str:
     fitting = (name for name in label.names if name.kind == "preferred" and same_language(name.language, tag))
     best = min(fitting, key=lambda name: (name.language != tag, name.text != label.name, name), default=None)
     return best.text if best else label.name
+
+
+def shown_language(counts: Mapping[str, int], asked: str | None, source: object) -> str:
+    """Pick among the tags of a file's names: the language that was asked for, else English, else the commonest."""
+    wanted = language_tag(asked or "en")
+    fitting = [tag for tag in counts if same_language(tag, wanted)]
+    if not fitting and asked and counts.keys() - {""}:
+        raise InputError(f"{source}: no label is in {asked!r}; the file has {', '.join(sorted(filter(None, counts)))}")
+    return wanted if wanted in counts else max(sorted(fitting or counts), key=counts.__getitem__, default="")

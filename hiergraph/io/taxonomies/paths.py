@@ -58,6 +58,7 @@ def labels_of_paths(paths: Iterable[LabelPath], problems: Problems) -> Iterator[
 
 def read_paths(lines: Iterable[str], problems: Problems) -> Iterator[Label]:
     """Read labels from one path a line, with or without leading ids. Lines that start with `#` are skipped."""
+    problems.form = "a list of names or paths"
     rows = [(f"line {n}", line.rstrip()) for n, line in enumerate(lines, 1) if line.strip() and line[0] != "#"]
     if not any(">" in line for _, line in rows) and len({len(line) - len(line.lstrip()) for _, line in rows}) > 1:
         problems.add("", "indenting gives no parents; write each label's whole path, as in A > B > C")

@@ -1,104 +1,131 @@
-"""Read and write SKOS in Turtle, N-Triples and RDF/XML."""
+"""Read SKOS concepts or OWL classes from RDF, and write SKOS."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
-from xml.sax import SAXException
 
-from rdflib import DCTERMS, OWL, RDF, RDFS, SKOS, Graph, Literal, URIRef
-from rdflib.exceptions import Error as RdfError
+from rdflib import DCTERMS, OWL, RDF, RDFS, SKOS, Graph, Literal, Namespace, URIRef
 
-from hiergraph.errors import InputError
-from hiergraph.io.files import Source, created, ending, opened, read_lines
+from hiergraph.errors import InputError, Problems, warn_count
+from hiergraph.io.files import created
 from hiergraph.io.records import Label, Name
-from hiergraph.io.taxonomies.languages import language_tag, same_language
-from hiergraph.io.taxonomies.retired import current_labels
+from hiergraph.io.taxonomies.concepts import Concept, labels_of_concepts
+from hiergraph.io.taxonomies.languages import language_tag
+from hiergraph.io.taxonomies.rdf import Statements, id_of, uri_of
 
-# Stands before ids that are no URIs, and is the base of relative ones, so that no id depends on where a file lies.
-_LOCAL = "file:///label/"
-_URI = re.compile(r'(https?://|urn:)[^\s<>"{}|\\^`]+')
-_NAMES: list[Any] = [("preferred", SKOS.prefLabel), ("alternative", SKOS.altLabel), ("hidden", SKOS.hiddenLabel)]
-_SYNTAXES = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".xml": "xml", ".owl": "xml"}
-
-
-class _Statements(Graph):
-    """A graph that groups triples by predicate and skips rdflib's indexes, which halves the time of reading."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.by_predicate: dict[Any, dict[str, list[Any]]] = defaultdict(dict)
-
-    def add(self, triple: Any) -> "_Statements":
-        self.by_predicate[triple[1]].setdefault(_id(triple[0]), []).append(triple[2])
-        return self
-
-    def of(self, subject: str, *predicates: URIRef) -> list[Any]:
-        return [each for predicate in predicates for each in self.by_predicate[predicate].get(subject, ())]
+_XL, _OBO = Namespace("http://www.w3.org/2008/05/skos-xl#"), Namespace("http://purl.obolibrary.org/obo/")
+_OBO_IN_OWL = Namespace("http://www.geneontology.org/formats/oboInOwl#")
+_NAMES: list[Any] = [("preferred", "prefLabel"), ("alternative", "altLabel"), ("hidden", "hiddenLabel")]
+_SYNONYMS = [_OBO_IN_OWL[f"has{kind}Synonym"] for kind in ("Exact", "Narrow", "Broad", "Related")]
+_NOTES = (SKOS.definition, SKOS.scopeNote, _OBO.IAO_0000115, _OBO_IN_OWL.hasDefinition)
+_REPLACED_BY = (DCTERMS.isReplacedBy, _OBO.IAO_0100001, _OBO_IN_OWL.replacedBy)
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def read_skos(path: Source, language: str | None) -> Iterator[Label]:
-    """Read a label for each concept of a SKOS file that is not deprecated.
-
-    Names are in `language`: by default English if the file has it, or else its commonest language.
-    """
-    graph = _parse(path)
+def labels_of_rdf(graph: Statements, language: str | None, problems: Problems) -> Iterator[Label]:
+    """Read a label for each SKOS concept or, where named classes are more, for each of those."""
     said = graph.by_predicate
-    concepts = {id for id, kinds in said[RDF.type].items() if SKOS.Concept in kinds}
-    concepts |= {id for link in (SKOS.broader, SKOS.narrower) for id in said[link] if id in said[SKOS.prefLabel]}
+    concepts, classes = _concepts(graph, problems), _classes(graph)
+    if not concepts and not classes:
+        raise InputError(f"{problems.source}: this RDF has no SKOS concepts and no OWL classes")
+    # A vocabulary may declare more kinds of concept than it has concepts, but those kinds have no hierarchy.
+    is_skos = bool(concepts) and (len(concepts) >= len(classes) or any(concepts.values()))
+    parents, problems.form = (concepts, "SKOS") if is_skos else (classes, "OWL classes")
     deprecated = [id for id, flags in said[OWL.deprecated].items() if {"true", "1"} & {*map(str.lower, flags)}]
-    retired = {id: [_id(heir) for heir in graph.of(id, DCTERMS.isReplacedBy)] for id in deprecated}
-    parents = {id: [_id(parent) for parent in graph.of(id, SKOS.broader)] for id in sorted({*concepts, *retired})}
-    for id in concepts:
-        for child in graph.of(id, SKOS.narrower):
-            parents.get(_id(child), []).append(id)
-    languages = Counter(_language(name) for id in parents for name in graph.of(id, SKOS.prefLabel))
-    wanted = language_tag(language or "en")
-    if not any(same_language(each, wanted) for each in languages):
-        if language and languages.keys() - {""}:
-            raise InputError(
-                f"{path}: no label is in {language!r}; the file has {', '.join(sorted(filter(None, languages)))}"
-            )
-        wanted = max(sorted(languages), key=languages.__getitem__, default="")
+    deprecated += [id for id in parents if OWL.DeprecatedClass in graph.of(id, RDF.type, RDFS.subClassOf)]
+    retired = {id: list(map(id_of, graph.of(id, *_REPLACED_BY))) for id in deprecated if is_skos or id in parents}
 
-    def preference(name: Any) -> tuple[bool, bool, int, str]:
-        return (
-            _language(name) != wanted,
-            not same_language(_language(name), wanted),
-            -languages[_language(name)],
-            str(name),
-        )
+    def concept(id: str) -> Concept:
+        names = [_name(each, kind) for kind, link in _NAMES for each in _texts(graph, id, SKOS[link], _XL[link])]
+        if not any(name.kind == "preferred" for name in names):
+            names += [_name(each, "preferred") for each in graph.of(id, RDFS.label)]
+        names += [_name(each, "alternative") for each in graph.of(id, *_SYNONYMS)]
+        notes = [_name(each, "preferred") for each in _texts(graph, id, *_NOTES)]
+        notations, related = map(str, graph.of(id, SKOS.notation)), map(id_of, graph.of(id, SKOS.related))
+        return Concept(id, parents.get(id, ()), names, list(notations), list(related), notes)
 
-    def term(id: str) -> Label:
-        name = min(graph.of(id, SKOS.prefLabel) or graph.of(id, RDFS.label), key=preference, default="")
-        others = graph.of(id, SKOS.altLabel, SKOS.hiddenLabel)
-        aliases = [each for each in others if not _language(each) or same_language(_language(each), wanted)]
-        notations = graph.of(id, SKOS.notation)
-        return Label(
-            id, str(name), tuple(parents[id]), tuple(map(str, aliases + notations)), id,
-            notation=min(map(str, notations), default=""),
-            names=tuple(Name(str(each), _language(each), kind) for kind, link in _NAMES for each in graph.of(id, link)),
-            related=tuple(map(_id, graph.of(id, SKOS.related))),
-        )  # fmt: skip
-
-    return current_labels({id: term(id) for id in parents}, retired, path)
+    return labels_of_concepts(list(map(concept, sorted({*parents, *retired}))), retired, language, problems.source)
 
 
-def write_skos(labels: Iterable[Label], path: Path, language: str | None) -> None:
+def _concepts(graph: Statements, problems: Problems) -> dict[str, list[str]]:
+    """The parents of each SKOS concept."""
+    said, kinds = graph.by_predicate, [str(SKOS.Concept)]
+    for kind in kinds:  # grows by the subclasses
+        kinds += [id for id, above in said[RDFS.subClassOf].items() if kind in map(id_of, above) and id not in kinds]
+    ids = {id for id, own in said[RDF.type].items() if not set(kinds).isdisjoint(map(id_of, own))}
+    edges = [(id_of(other), id) for id, other in _links(graph, "broader")]
+    edges += [(id, id_of(other)) for id, other in _links(graph, "narrower")]
+    # An extract of a vocabulary links to concepts that it does not have, and says nothing else of them.
+    described = {id for link in (SKOS.prefLabel, _XL.prefLabel, RDFS.label) for id in said[link]}
+    containers = {SKOS.ConceptScheme, SKOS.Collection}
+    ids |= {id for edge in edges for id in edge if id in described and containers.isdisjoint(graph.of(id, RDF.type))}
+    if not described or not any(child in ids for _, child in edges):
+        ids |= {child for _, child in edges}
+    parents: dict[str, list[str]] = {id: [] for id in ids}
+    for parent, child in edges:
+        parents.get(child, []).append(parent)
+    outside = sorted({child for _, child in edges} - ids)
+    undefined = f"that the file does not define, such as {''.join(outside[:1])}"
+    warn_count(len(outside), "narrower concept", f"{problems.source}: left out {{}} {undefined}")
+    return parents
+
+
+def _links(graph: Statements, name: str) -> list[tuple[str, Any]]:
+    """The statements with `skos:broader` or `skos:narrower`, or with a kind of it such as ISO 25964's."""
+    said, kinds = graph.by_predicate, re.compile(rf".*[#/]{name}(Generic|Partitive|Instantial)")
+    declared = [URIRef(id) for id, above in said[RDFS.subPropertyOf].items() if SKOS[name] in above]
+    links = [SKOS[name], *declared, *filter(kinds.fullmatch, list(said))]
+    if not said[SKOS.broader] and not said[SKOS.narrower]:
+        links.append(SKOS[f"{name}Transitive"])
+    return [(id, other) for link in links for id, others in said[link].items() for other in others]
+
+
+def _classes(graph: Statements) -> dict[str, list[str]]:
+    """The named superclasses of each named class."""
+    said = graph.by_predicate
+    ids = {id for id, kinds in said[RDF.type].items() if OWL.Class in kinds or RDFS.Class in kinds}
+    ids = {id for id in (*ids, *said[RDFS.subClassOf]) if id not in graph.unnamed and not _is_built_in(id)}
+    above = {id: [id_of(each) for each in graph.of(id, RDFS.subClassOf) if isinstance(each, URIRef)] for id in ids}
+    return {id: [each for each in own if each != id and not _is_built_in(each)] for id, own in above.items()}
+
+
+def _is_built_in(id: str) -> bool:
+    return id in (str(OWL.Thing), str(OWL.Nothing)) or id.startswith(str(RDFS))
+
+
+def _texts(graph: Statements, id: str, *links: URIRef) -> list[Any]:
+    """The literals under these predicates. SKOS-XL and some notes keep theirs in a node of its own."""
+    nodes = graph.of(id, *links)
+    return [
+        text
+        for each in nodes
+        for text in ([each] if isinstance(each, Literal) else graph.of(id_of(each), _XL.literalForm, RDF.value))
+    ]
+
+
+def _name(literal: Any, kind: Any) -> Name:
+    return Name(str(literal), (getattr(literal, "language", None) or "").lower(), kind)
+
+
+def write_skos(labels: Iterable[Label], path: Path, language: str | None, syntax: str) -> None:
     """Write labels as one SKOS concept scheme, tagging as `language` the names that have no language."""
-    graph, scheme, links = Graph(), URIRef("urn:x-hiergraph:scheme"), dict(_NAMES)
+    graph, scheme, links = Graph(), URIRef("urn:x-hiergraph:scheme"), {kind: SKOS[link] for kind, link in _NAMES}
     graph.add((scheme, RDF.type, SKOS.ConceptScheme))
     for label in labels:
         facts: list[Any] = [(RDF.type, SKOS.Concept), (SKOS.inScheme, scheme)]
         facts += [(links[kind], Literal(text, tag or None)) for text, tag, kind in _all_names(label, language)]
         facts += [(SKOS.notation, Literal(label.notation))] if label.notation else []
-        facts += [(SKOS.related, _uri(other)) for other in label.related]
-        facts += [(SKOS.broader, _uri(parent)) for parent in label.parents] or [(SKOS.topConceptOf, scheme)]
-        graph.addN((_uri(label.id), link, value, graph) for link, value in facts)
+        facts += [(SKOS.definition, Literal(label.description))] if label.description else []
+        facts += [(SKOS.related, uri_of(other)) for other in label.related]
+        facts += [(SKOS.broader, uri_of(parent)) for parent in label.parents] or [(SKOS.topConceptOf, scheme)]
+        graph.addN((uri_of(label.id), link, value, graph) for link, value in facts)
+    text = graph.serialize(format=syntax)
+    if syntax == "xml":
+        text, count = _NOT_IN_XML.subn("\ufffd", text)
+        warn_count(count, "control character", f"{path.name}: replaced {{}} that XML cannot hold")
     with created(path) as file:
-        file.write(graph.serialize(format=_SYNTAXES[ending(path)]))
+        file.write(text)
 
 
 def _all_names(label: Label, language: str | None) -> list[Name]:
@@ -111,27 +138,3 @@ def _all_names(label: Label, language: str | None) -> list[Name]:
         names.append(Name(label.name, own_tag))
     written = {label.notation, *(name.text for name in names)}
     return names + [Name(alias, tag, "alternative") for alias in label.aliases if alias not in written]
-
-
-def _parse(path: Source) -> _Statements:
-    graph, syntax = _Statements(), _SYNTAXES[ending(path)]
-    with opened(path) as file:  # XML states its own encoding
-        content = file.read() if syntax == "xml" else "".join(read_lines(path))
-    try:
-        graph.parse(data=content, format=syntax, publicID=_LOCAL)
-    except (SyntaxError, SAXException, RdfError, ValueError, IndexError, AssertionError) as error:
-        cause = " ".join(str(error).partition(" at ^")[0].split())[:200]
-        raise InputError(f"{path}: not valid {'RDF/XML' if syntax == 'xml' else 'Turtle'}: {cause}") from None
-    return graph
-
-
-def _language(name: Any) -> str:
-    return (getattr(name, "language", None) or "").lower()
-
-
-def _id(node: Any) -> str:
-    return unquote(node[len(_LOCAL) :]) if node.startswith(_LOCAL) else str(node)
-
-
-def _uri(id: str) -> URIRef:
-    return URIRef(id if _URI.fullmatch(id) else _LOCAL + quote(id, safe=""))
