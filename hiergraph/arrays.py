@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -110,6 +111,10 @@ class CheckedArrays:
         rows = self.rows(name, count, width)
         return WeightedRows(*rows, self.take(f"{name}.values", dtype, len(rows.indices)))
 
+    def json(self, name: str) -> Any:
+        """The value that `json_array` stored."""
+        return json.loads(self.take(name, np.uint8, None).tobytes())
+
     def require(self, holds: object, name: str, fault: str) -> None:
         if not holds:
             raise ValueError(f"the array {self._prefix}{name} {fault}")
@@ -118,6 +123,11 @@ class CheckedArrays:
 def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> ArrayDict:
     """Arrays under the names that `CheckedArrays.group` finds them by."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def json_array(value: Any) -> np.ndarray:
+    """A value as the bytes of its JSON."""
+    return np.frombuffer(json.dumps(value, default=str).encode(), np.uint8)
 
 
 def row_arrays(name: str, rows: Rows | WeightedRows) -> ArrayDict:

@@ -19,6 +19,11 @@ def logit(probabilities: np.ndarray) -> np.ndarray:
     return np.log(inside / (1 - inside))
 
 
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each row at unit length. A row of zeros stays."""
+    return vectors / np.sqrt(np.square(vectors).sum(1, keepdims=True)).clip(min=1e-9)
+
+
 @kernel
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """`x @ weight.T + bias`, as `torch.nn.Linear` computes it."""

@@ -14,9 +14,19 @@ from sklearn.base import BaseEstimator
 
 from hiergraph import storage
 from hiergraph.corpus import Corpus
-from hiergraph.errors import InputError
-from hiergraph.inference.arguments import Labels, Texts, as_labelled, as_texts, indicator_matrix, without_unlabelled
-from hiergraph.inference.predictor import predictor_of
+from hiergraph.devices import choose_device
+from hiergraph.errors import InputError, warn
+from hiergraph.experts.config import HybridConfig
+from hiergraph.inference.arguments import (
+    Labels,
+    Texts,
+    as_labelled,
+    as_texts,
+    check_rejected,
+    indicator_matrix,
+    without_unlabelled,
+)
+from hiergraph.inference.predictor import NOT_CALIBRATED, predictor_of
 from hiergraph.io.files import Source
 from hiergraph.io.records import Answer
 from hiergraph.metrics import f1_scores
@@ -25,6 +35,7 @@ from hiergraph.models.registry import MODELS, model_name, resolve_config
 from hiergraph.scoring.cases import down_to
 from hiergraph.scoring.config import Config, changed_settings, given_settings
 from hiergraph.scoring.model import Model
+from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 
 __all__ = ["Tagger"]
@@ -42,6 +53,18 @@ def _takes_x_and_y(method: Method) -> Method:
         )
 
     return cast(Method, renamed)
+
+
+def _examples(
+    taxonomy: Taxonomy, texts: Texts, labels: Labels | None, limits: Iterable[int | None] | int | None,
+    rejected: Labels | None, with_rejected: bool,
+) -> Examples:  # fmt: skip
+    """The documents to learn from. `with_rejected` keeps those that have only rejected labels."""
+    if labels is None and not isinstance(texts, Corpus) and not (texts := as_texts(texts)):
+        labels = []
+    examples = as_labelled(taxonomy, texts, labels, limits, rejected=rejected)
+    check_rejected(taxonomy, examples.assigned, examples.rejected, "it is also among the document's labels")
+    return without_unlabelled(examples, "training", with_rejected)
 
 
 class Tagger(BaseEstimator):
@@ -98,7 +121,7 @@ class Tagger(BaseEstimator):
     @_takes_x_and_y
     def fit(
         self,
-        texts: Texts,
+        texts: Texts = (),
         labels: Labels | None = None,
         validation: Corpus | tuple[Texts, Labels] | None = None,
         *,
@@ -106,11 +129,13 @@ class Tagger(BaseEstimator):
         checkpoint: Source | None = None,
         resume: bool = False,
         unlabelled: Texts | None = None,
+        rejected: Labels | None = None,
     ) -> Self:
         """Train the model, then calibrate it and tune its thresholds.
 
         Args:
-            texts: The training texts. Those with no label are skipped, with a warning.
+            texts: The training texts. Those with no label are skipped, with a warning. With none at all, `hybrid`
+                learns from the taxonomy and the `unlabelled` texts, and its scores are not calibrated.
             labels: The label ids of each text, as a cataloguer wrote them. The closed reading adds their ancestors.
                 One bare label for each text will do, as will an indicator matrix with columns as in `taxonomy.ids`.
             validation: A `Corpus`, or a pair of texts and labels. Without it a tenth is held out, and a
@@ -120,6 +145,7 @@ class Tagger(BaseEstimator):
             checkpoint: A folder in which to keep the state of the training.
             resume: Go on from that state. The data and the settings must be the same.
             unlabelled: Further texts of the same kind. They count towards the words' weights, vectors and graph.
+            rejected: The labels that someone has refused for each text. `hybrid` learns them as negative examples.
 
         Returns:
             The tagger itself.
@@ -128,7 +154,9 @@ class Tagger(BaseEstimator):
 
         trainer = Trainer.create(self.taxonomy, self.model, self.config, self.device, self.seed, self.verbose)
         labels = list(labels) if isinstance(labels, Iterator) else labels
-        examples = without_unlabelled(as_labelled(self.taxonomy, texts, labels, complete_to_level), "training")
+        examples = _examples(
+            self.taxonomy, texts, labels, complete_to_level, rejected, isinstance(trainer.config, HybridConfig)
+        )
         examples.unlabelled = () if unlabelled is None else as_texts(unlabelled)
         held = None
         if validation is not None:
@@ -139,6 +167,32 @@ class Tagger(BaseEstimator):
         self.predictor_ = trainer.fit(examples, held, checkpoint, resume)
         is_matrix = indicator_matrix(self.taxonomy, labels) is not None
         self._matrix_form = ("sparse" if sp.issparse(labels) else "dense") if is_matrix else None
+        if not self.predictor_.is_calibrated:
+            warn(NOT_CALIBRATED)
+        return self
+
+    @_takes_x_and_y
+    def partial_fit(self, texts: Texts, labels: Labels | None = None, rejected: Labels | None = None) -> Self:
+        """Add documents and corrections to a trained or loaded `hybrid`. An untrained tagger is fitted.
+
+        A text replaces any earlier one that differs only in case and spacing. A model that has kept its few training
+        texts is trained and calibrated again. A larger one moves its weights, and its calibration becomes stale.
+
+        Args:
+            texts: The texts. A `Corpus` also gives `labels` and `rejected`, unless those are passed.
+            labels: All the label ids of each text, as a cataloguer wrote them. A text with only rejected ones has none.
+            rejected: The labels that someone has refused for each text.
+
+        Returns:
+            The tagger itself.
+        """
+        if not hasattr(self, "predictor_"):
+            return self.fit(texts, labels, rejected=rejected)
+        from hiergraph.training.learning import learn
+        from hiergraph.training.run import Run
+
+        examples = _examples(self.predictor_.taxonomy, texts, labels, None, rejected, True)
+        self.predictor_ = learn(self.predictor_, examples, Run(choose_device(self.device), self.seed, self.verbose))
         return self
 
     @property

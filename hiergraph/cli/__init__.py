@@ -9,11 +9,12 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import typer
 
-from hiergraph.cli import curation, demo, evaluate, tagging, taxonomy, train
+from hiergraph.cli import curation, demo, evaluate, learn, tagging, taxonomy, train
 from hiergraph.errors import LOG, InputError, InputWarning, printable
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(train.train, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy),
+    *(train.train, learn.learn, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy),
     *(curation.audit, curation.explain, curation.report, curation.update, demo.demo),
 ):
     app.command()(command)
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings(), _exit_on_sigterm(), _saying_what_is_read():
         warnings.simplefilter("always", InputWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = partial(_show_warning, set())
         try:
             app(arguments, prog_name="hiergraph")
         except InputError as error:
@@ -78,8 +79,10 @@ class _Notes(logging.Handler):
         print(printable(record.getMessage()), file=sys.stderr)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
+def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    if str(message) not in shown:  # a long file is tagged in pieces, each of which may give it
+        shown.add(str(message))
+        print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 def _fail(message: str) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import DatasetName, Device, ReadOptions, check_one_source, reads_files
+from hiergraph.cli.options import DatasetName, Device, ReadOptions, reads_files
 from hiergraph.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def train(
     corpus: Annotated[Path | None, Argument(metavar="TRAIN", help="The labelled documents.")] = None,
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="Needed unless the labels are paths.")] = None,
     val: Annotated[Path | None, Option(metavar="FILE", help="Validation documents; else some are held out.")] = None,
+    unlabelled: Annotated[Path | None, Option(metavar="FILE", help="Further texts, whose labels are not read.")] = None,
     dataset: DatasetName = None,
     model: Annotated[str, Option(metavar="NAME", help="hybrid, hvhmc or hector.")] = "hybrid",
     encoder: Annotated[str | None, Option(metavar="NAME", help="A pretrained encoder, or its folder.")] = None,
@@ -30,12 +31,13 @@ def train(
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a training that was stopped.")] = False,
 ) -> None:
-    """Train a model on labelled documents."""
-    check_one_source(corpus, dataset)
+    """Train a model on labelled documents, or from a taxonomy alone."""
+    if (corpus and dataset) or not (corpus or dataset or taxonomy):
+        raise InputError("name either a file or a --dataset, or a --taxonomy alone")
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
     from hiergraph import storage
-    from hiergraph.corpus import read_corpora
+    from hiergraph.corpus import Corpus, read_corpora
     from hiergraph.io.files import resolved
     from hiergraph.models.registry import resolve_config
 
@@ -50,9 +52,12 @@ def train(
         corpora = [data.train, data.validation]
     else:
         labels = _read_taxonomy(taxonomy, files.language) if taxonomy else None
-        corpora = read_corpora(
-            [corpus, val] if val else [corpus], labels, files.columns(None), files.skip_unknown, True
-        )
+        sources = [each for each in (corpus, val) if each]
+        corpora = read_corpora(sources, labels, files.columns(None), files.skip_unknown, True)
+        corpora = [Corpus(labels), *corpora] if labels and not corpus else corpora
+    texts = None
+    if unlabelled:
+        texts = read_corpora([unlabelled], corpora[0].taxonomy, files.columns(None), False, False)[0].texts
     # Only now, so that a mistake in a file is reported without the wait for torch.
     from hiergraph import Tagger
     from hiergraph.nn import processes
@@ -61,12 +66,11 @@ def train(
     tagger = Tagger(corpora[0].taxonomy, model=model, config=config, device=device, seed=seed, verbose=True)
     checkpoint = Path(f"{resolved(out)}.checkpoint")
     with processes.joined():
-        if processes.count() > 1 and "-" in map(str, (corpus, val, taxonomy)):
+        if processes.count() > 1 and "-" in map(str, (corpus, val, taxonomy, unlabelled)):
             raise InputError("several processes cannot share standard input; name a file")
         try:
-            tagger.fit(
-                corpora[0], validation=corpora[1] if val or dataset else None, checkpoint=checkpoint, resume=resume
-            )
+            validation = corpora[1] if val or dataset else None
+            tagger.fit(corpora[0], validation=validation, checkpoint=checkpoint, resume=resume, unlabelled=texts)
         except KeyboardInterrupt:
             print("stopped; the same command with --resume goes on", file=sys.stderr)
             raise

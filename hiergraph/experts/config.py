@@ -10,7 +10,7 @@ from hiergraph.errors import nearest
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.scoring.config import STRICT, Bundles, Count, GraphConfig, Rate, Share, Size
 
-_FAST = {"experts": ("linear", "neural"), "subwords": 0, "prune": 0.08}
+_FAST = {"experts": ("linear", "neural", "zero_shot"), "subwords": 0, "prune": 0.08}
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -36,7 +36,9 @@ class HybridConfig(GraphConfig):
         experts: The experts to join, as a list or between commas.
         subwords: How many of the commonest subwords the linear experts and the neighbors read.
         subword_weight: Their weight beside the words.
-        preset: `fast` has only the linear and the neural expert, no subwords, fewer weights and fewer epochs.
+        preset: `fast` leaves out `names`, `neighbors` and `flat`, and has no subwords, fewer weights and fewer epochs.
+        keep_texts: Let a model of under 1,000 examples, with the expert `neighbors`, keep its texts, so that
+            `partial_fit` can train on them again.
     """
 
     bigrams: Annotated[int, Field(ge=0, le=10**15)] = 300_000
@@ -58,13 +60,14 @@ class HybridConfig(GraphConfig):
     subwords: Annotated[int, Field(ge=0, le=10**15)] = 300_000
     subword_weight: Annotated[float, Field(ge=0, le=1e6)] = 0.8
     preset: Literal["accurate", "fast"] = "accurate"
+    keep_texts: bool = True
 
     BUNDLES: ClassVar[Bundles] = {"preset": {"fast": _FAST}, "finetune": {True: {"batch_size": 32, "epochs": 4}}}
 
     def __post_init__(self) -> None:
         if self.finetune and not self.encoder:
             raise ValueError("finetune needs an encoder")
-        if self.encoder and "neural" not in self.experts:
+        if self.encoder and "neural" not in self.experts and (self.finetune or "zero_shot" not in self.experts):
             raise ValueError("an encoder needs the expert neural")
 
     @field_validator("experts", mode="before")

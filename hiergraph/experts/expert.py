@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +16,9 @@ from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.steps import DenseSteps, SparseSteps
 from hiergraph.scoring.query import Examples, Query
 from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hiergraph.nn.encoder import Encoder
 
 # The features of an expert that scores the walk's steps: the logit of the whole path, and of the last step.
 STEP_FEATURES = ("path", "step")
@@ -39,12 +42,23 @@ class LabelScores(NamedTuple):
 
 @dataclass
 class SharedParts:
-    """What all experts of a model have in common."""
+    """What all experts of a model have in common.
+
+    Attributes:
+        taxonomy: The labels.
+        config: The settings.
+        tree: The graph that the walk follows.
+        featurizer: Computes the texts' features.
+        examples: The number of labelled documents that the model was trained on. It decides which experts apply.
+        encoder: The pretrained encoder, if there is one.
+    """
 
     taxonomy: Taxonomy
     config: HybridConfig
     tree: LabelTree
     featurizer: Featurizer
+    examples: int
+    encoder: Encoder | None = None
 
 
 @dataclass
@@ -68,6 +82,29 @@ class TrainingData:
     device: str
 
 
+@dataclass
+class Lesson:
+    """Further documents for a trained expert to learn.
+
+    Attributes:
+        shared: The parts that it will tag with, which know the new words too.
+        examples: The documents.
+        features: Their features.
+        is_correction: Whether each has been learned before, and now replaces that.
+        term_ids: The new id of each former term.
+        replayed_terms: The heaviest terms of some former documents, whose scores are not to get worse.
+        replayed_labels: Their labels as they were written.
+    """
+
+    shared: SharedParts
+    examples: Examples
+    features: Features
+    is_correction: np.ndarray
+    term_ids: np.ndarray
+    replayed_terms: sp.csr_matrix
+    replayed_labels: sp.csr_matrix
+
+
 class Expert(ABC):
     """One source of candidate labels and of features for them.
 
@@ -83,8 +120,8 @@ class Expert(ABC):
 
     @classmethod
     def applies(cls, shared: SharedParts) -> bool:
-        """Whether the expert has anything to add for this taxonomy and these settings."""
-        return True
+        """Whether the expert has anything to add for this taxonomy, these settings and so many examples."""
+        return shared.examples > 0
 
     @classmethod
     @abstractmethod

@@ -19,6 +19,7 @@ from hiergraph.text.bigrams import Bigrams
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.names import TokenizedNames
 from hiergraph.text.subwords import Subwords
+from hiergraph.text.tfidf import inverse_frequency
 from hiergraph.text.tokens import Spans, text_chunks
 from hiergraph.text.vocabulary import join_tokens, read_words
 
@@ -34,6 +35,7 @@ class Features:
         words: The TF-IDF of their words.
         terms: That of their words, then of their bigrams, then of their subwords.
         mentions: The labels that they mention, from `Mentions.find`.
+        encoded: Their vectors from the pretrained encoder, where a model tags with one.
     """
 
     texts: Sequence[str]
@@ -42,6 +44,7 @@ class Features:
     words: sp.csr_matrix
     terms: sp.csr_matrix
     mentions: WeightedRows
+    encoded: np.ndarray | None = None
 
 
 @dataclass
@@ -84,6 +87,28 @@ class Featurizer:
         own = {"idf": self.word_tfidf.idf, "bigrams.keys": self.bigrams.keys, "bigrams.idf": self.bigram_tfidf.idf}
         own |= prefixed("subwords", self.subwords.to_arrays() if self.subwords else {})
         return own | prefixed("mentions", self.mentions.to_arrays())
+
+    def extended(self, texts: Sequence[str], documents: int) -> tuple[Featurizer, np.ndarray]:
+        """A featurizer that also knows the words and subwords of further texts, and the new id of each former term.
+
+        `documents` is the number of all texts, the former ones included.
+        """
+        old = self.vocabulary
+        found = CorpusWords.fit(texts, 2, self.config.max_words, old.max_tokens)
+        new = np.flatnonzero(old.table.find(found.vocabulary.table.keys) < 0)
+        words, frequencies = [found.vocabulary.words[id] for id in new], found.matrix.getnnz(0)[new]
+        vocabulary = Vocabulary(old.words + words, old.max_tokens)
+        idf = np.append(self.word_tfidf.idf[: len(old)], inverse_frequency(frequencies, documents))
+        grown = replace(
+            self,
+            vocabulary=vocabulary,
+            word_tfidf=Tfidf(idf) if len(idf) else self.word_tfidf,
+            subwords=self.subwords and self.subwords.extended(vocabulary, frequencies, documents),
+            mentions=self.mentions.extended(vocabulary),
+        )
+        ids, before = np.arange(self.num_terms, dtype=np.int32), len(self.word_tfidf.idf)
+        ids[before:] += len(grown.word_tfidf.idf) - before
+        return grown, ids
 
     @property
     def num_terms(self) -> int:

@@ -52,6 +52,13 @@ class Mentions:
         strengths = arrays.within("strengths", np.float32, 0, 1, len(owners))
         return cls(word_stems, arrays.rows("names", len(owners), num_words), owners, strengths)
 
+    def extended(self, vocabulary: Vocabulary) -> Mentions:
+        """The same for a vocabulary that has gained words."""
+        known = self.word_stems[:-1]
+        stem_ids = {stem(vocabulary.words[id]): int(known[id]) for id in np.flatnonzero(known >= 0)}
+        word_stems = np.append(known, stems_of_words(vocabulary.words[len(known) :], stem_ids))
+        return Mentions(word_stems, self.names, self.owners, self.strengths)
+
     def to_arrays(self) -> ArrayDict:
         own = {"word_stems": self.word_stems, "owners": self.owners, "strengths": self.strengths}
         return own | row_arrays("names", self.names)

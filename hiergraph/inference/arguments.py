@@ -1,6 +1,7 @@
 """Checking what callers pass to a tagger."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,7 @@ def as_labelled(
     labels: Labels | None = None,
     limits: Iterable[Any] | int | None = None,
     name: str = "labels",
+    rejected: Labels | None = None,
 ) -> Examples:
     """Texts with their labels, which a `Corpus` brings along."""
     ids = None
@@ -116,6 +118,7 @@ def as_labelled(
         ids = list(texts.ids) if len(texts.ids) == len(texts) else None
         labels = texts.labels if labels is None else labels
         limits = texts.complete_to_level if limits is None else limits
+        rejected = texts.rejected if rejected is None else rejected
     if labels is None:
         raise InputError(f"{name}: pass the labels beside the texts, or a Corpus")
     texts = as_texts(texts)
@@ -126,16 +129,29 @@ def as_labelled(
         raise InputError(f"complete_to_level: {counted(len(levels), 'row')} for {counted(len(texts), 'text')}")
     assigned = as_matrix(taxonomy, labels, len(texts), name)
     ids = ids or [str(number + 1) for number in range(len(texts))]
-    return Examples(texts, reach(assigned, taxonomy.parents), levels, assigned, ids)
+    refused = as_matrix(taxonomy, rejected, len(texts), "rejected")
+    return Examples(texts, reach(assigned, taxonomy.parents), levels, assigned, ids, refused)
 
 
-def without_unlabelled(examples: Examples, name: str) -> Examples:
-    """The examples that have a label. The others are counted in a warning."""
-    rows = np.flatnonzero(examples.labels.getnnz(1))
-    if not len(rows):
-        raise InputError(f"no {name} document has a label")
+def without_unlabelled(examples: Examples, name: str, with_rejected: bool = False) -> Examples:
+    """The examples that have a label or, if `with_rejected`, a rejected one. The others are counted in a warning."""
+    labelled = examples.labels.getnnz(1) > 0
+    rows = np.flatnonzero(labelled | (with_rejected & (examples.rejected.getnnz(1) > 0)))
+    if not len(rows) and (len(examples) or name != "training"):
+        hint = "; texts without labels go under --unlabelled" if name == "training" else ""
+        raise InputError(f"no {name} document has a label{hint}")
     warn_count(len(examples) - len(rows), f"{name} document", "skipped {} with no label")
-    return examples.subset(rows)
+    # A document that has only rejected labels says nothing of any other label.
+    return replace(examples, limits=examples.limits * labelled).subset(rows)
+
+
+def check_rejected(taxonomy: Taxonomy, labels: sp.csr_matrix, rejected: sp.csr_matrix, fault: str) -> None:
+    """Refuse documents that both have a label and reject it."""
+    if labels.nnz and rejected.nnz:
+        problems = Problems()
+        for row, column in zip(*labels.multiply(rejected).nonzero(), strict=True):
+            problems.add(f"row {row}", f"{taxonomy.ids[column]!r} is rejected, but {fault}")
+        problems.check()
 
 
 def as_query(
@@ -153,12 +169,9 @@ def as_query(
     level = 1 if from_level is None else check_level(from_level, taxonomy)
     written, refused = as_matrix(taxonomy, known, count, "known"), as_matrix(taxonomy, rejected, count, "rejected")
     closed = reach(written, taxonomy.parents)
-    if written.nnz and refused.nnz:
-        # As assigned, a term may be rejected for being too broad beside a narrower one.
-        problems, fault = Problems(), "it is known" if assigned else "it or a label under it is known"
-        for row, column in zip(*(written if assigned else closed).multiply(refused).nonzero(), strict=True):
-            problems.add(f"row {row}", f"{taxonomy.ids[column]!r} is rejected, but {fault}")
-        problems.check()
+    # As assigned, a term may be rejected for being too broad beside a narrower one.
+    fault = "it is known" if assigned else "it or a label under it is known"
+    check_rejected(taxonomy, written if assigned else closed, refused, fault)
     if level > 1:
         empty = int((closed.getnnz(1) == 0).sum())
         warn_count(empty, "document", f"{{}} with no known label got no answer: refining from level {level} needs one")

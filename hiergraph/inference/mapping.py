@@ -1,21 +1,47 @@
 """Answering in a newer version of the taxonomy that a model was trained on."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arrays import empty_rows
+from hiergraph.arrays import Rows, WeightedRows, cells, empty_rows
+from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
 from hiergraph.inference.new_labels import NewLabels
 from hiergraph.inference.predictions import Predictions
-from hiergraph.scoring.dense import Hierarchy, best_labels
+from hiergraph.linalg import sigmoid
+from hiergraph.native import inner_kernel, kernel
 from hiergraph.scoring.query import Query
 from hiergraph.scoring.scorer import Scorer
-from hiergraph.taxonomy import Taxonomy, reach
+from hiergraph.taxonomy import Label, Taxonomy, last_column, reach
 
 _LEAST_SCORE, _FLOOR = 1e-6, 0.005
+# Siblings share these odds where nothing speaks for them. The zero-shot logit adds to that, up to the highest step.
+_UNNAMED, _LOGIT_GAIN, _MOST_STEP = 0.1, 1.3, 0.95
+
+
+class _Tables(NamedTuple):
+    """The new column of each old label; and the added labels, parents and levels of the new taxonomy."""
+
+    targets: np.ndarray
+    added: np.ndarray
+    parents: Rows
+    levels: np.ndarray
+
+
+class _Given(NamedTuple):
+    """A query's labels in the new taxonomy, and the old labels that may be chosen."""
+
+    known: Rows
+    written: Rows
+    rejected: Rows
+    required: Rows
+    chosen: Rows
 
 
 class TaxonomyMapping:
@@ -25,15 +51,27 @@ class TaxonomyMapping:
         scorer: The trained model, with the old taxonomy.
         taxonomy: The new taxonomy.
         targets: The new column of each old label, or -1 for a removed one.
+        zero_shot: Scores the added labels. An updated model of format 1 has none, and matches their names.
     """
 
-    def __init__(self, scorer: Scorer, taxonomy: Taxonomy, targets: np.ndarray) -> None:
-        self.scorer, self.taxonomy, self.targets, self.hierarchy = scorer, taxonomy, targets, Hierarchy(taxonomy)
+    def __init__(
+        self, scorer: Scorer, taxonomy: Taxonomy, targets: np.ndarray, zero_shot: ZeroShotScorer | None = None
+    ) -> None:
+        self.scorer, self.taxonomy, self.targets, self.zero_shot = scorer, taxonomy, targets, zero_shot
         kept, shape = np.flatnonzero(targets >= 0), (len(targets), len(taxonomy))
         self.forward = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), shape)
         self.backward, self.only_kept = self.forward.T.tocsr(), sp.diags(targets >= 0, dtype=bool, format="csr")
         self.is_new = self.forward.getnnz(0) == 0
+        self.added = np.flatnonzero(self.is_new).astype(np.int32)
+        self._tables = _Tables(targets.astype(np.int32), self.added, Rows.of(taxonomy.parents), taxonomy.levels)
+        siblings = np.append(np.diff(taxonomy.children.indptr), (taxonomy.levels == 1).sum())
+        self._unnamed = np.log(_UNNAMED / siblings[last_column(taxonomy.parents)[self.added]])
         self.same_levels = np.array_equal(scorer.taxonomy.levels[kept], taxonomy.levels[targets[kept]])
+
+    @property
+    def added_labels(self) -> list[Label]:
+        """The labels that the model was not trained with."""
+        return [self.taxonomy[self.taxonomy.ids[column]] for column in self.added]
 
     def map_counts(self, old: np.ndarray) -> np.ndarray:
         """A count for each new label, from one for each old label."""
@@ -54,52 +92,33 @@ class TaxonomyMapping:
         )
 
     def new_predictions(self, old: Predictions, texts: Sequence[str], query: Query) -> Predictions:
-        """Scores for the new labels. `chosen` marks those that may be chosen, before and after."""
-        if query.assigned is not None:
-            return self._new_assigned(old, texts, query, query.assigned)
-        known, blocked = self.hierarchy.masks(query)
-        logs = np.log(self._carry(self._without_departed(old.score_matrix())).clip(min=_LEAST_SCORE))
-        logs[known], logs[blocked] = 0, -np.inf
-        logs = self._score_new_labels(self.hierarchy.lift(logs), texts)
-        eligible = (self.hierarchy.lift(self._carry(old.chosen_matrix())) > 0) | self.is_new
-        offsets, rows, columns = best_labels(logs, known | blocked, query, min(self.scorer.floor, _FLOOR))
-        scores = np.exp(logs[rows, columns])
-        return Predictions(self.taxonomy, offsets, columns, scores, eligible[rows, columns]).rounded()
+        """Scores for the new labels. `chosen` marks those that may be chosen, before and after.
 
-    def _new_assigned(
-        self, old: Predictions, texts: Sequence[str], query: Query, assigned: sp.csr_matrix
-    ) -> Predictions:
-        """As assigned, a label keeps its own score wherever it has moved. A new one takes a step from its parents."""
-        known, blocked = self.hierarchy.masks(replace(query, rejected=empty_rows(*assigned.shape)))
-        logs = np.log(self._carry(old.score_matrix()).clip(min=_LEAST_SCORE))
-        holds = self.hierarchy.lift(np.where(known, np.float32(0), logs))
-        above, new = self.hierarchy.lowest_parent(self._score_new_labels(holds, texts)), np.flatnonzero(self.is_new)
-        logs[:, new] = (above[:, new] + self._new_labels.steps(texts)).clip(min=np.log(_LEAST_SCORE))
-        excluded = blocked | (assigned + query.rejected).toarray() | (self.taxonomy.levels < query.from_level)
-        offsets, rows, columns = best_labels(logs, excluded, replace(query, assigned=None), _FLOOR)
-        scores = np.exp(logs[rows, columns])
-        return Predictions(self.taxonomy, offsets, columns, scores, np.ones(len(rows), bool), closed=False).rounded()
+        As assigned, a label keeps its own score wherever it has moved. An added one takes a step from its parents.
+        """
+        scores = old.score_matrix() if query.is_assigned else self._without_departed(old.score_matrix())
+        written = query.known if query.assigned is None else query.assigned
+        given = _Given(*map(Rows.of, (query.known, written, query.rejected, query.required, old.chosen_matrix())))
+        settings = (query.from_level, min(2 * query.top_k, len(self.taxonomy)), query.is_assigned)
+        found = _map(WeightedRows.of(scores), given, self._steps(texts), self._tables, *settings)
+        new = Predictions(self.taxonomy, *found, closed=not query.is_assigned)
+        wanted = new.scores >= (_FLOOR if query.is_assigned else min(self.scorer.floor, _FLOOR))
+        if query.required.nnz:
+            wanted |= cells(query.required, new.rows, new.columns)
+        return new.keep(wanted | (new.ranks() < query.top_k)).rounded()
 
-    def _carry(self, old: sp.csr_matrix) -> np.ndarray:
-        """Values of old labels as `[documents, new labels]`. Merged labels give their highest."""
-        entries = old.tocoo()
-        # One more column takes the removed labels.
-        new = np.zeros((old.shape[0], len(self.taxonomy) + 1), np.float32)
-        np.maximum.at(new, (entries.row, self.targets[entries.col]), entries.data.astype(np.float32))
-        return np.ascontiguousarray(new[:, :-1])
+    def _steps(self, texts: Sequence[str]) -> np.ndarray:
+        """The probability of each added label given its parents, `[texts, added]`."""
+        if not len(self.added):
+            return np.zeros((len(texts), 0), np.float32)
+        if self.zero_shot is None:
+            return np.exp(self._by_names_alone.steps(texts))
+        logits = _LOGIT_GAIN * self.zero_shot.logits(texts) + self._unnamed
+        return (_MOST_STEP * sigmoid(logits)).astype(np.float32)
 
     def _without_departed(self, scores: sp.csr_matrix) -> sp.csr_matrix:
         """A label loses the score that it owed to descendants which have moved away."""
         return (scores - scores @ self._departures).maximum(0) if self._departures.nnz else scores
-
-    def _score_new_labels(self, logs: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        """From the top down, a new label gets its step from its lowest parent, unless a child has lifted it higher."""
-        new, steps = np.flatnonzero(self.is_new), self._new_labels.steps(texts)
-        for level in np.unique(self.taxonomy.levels[new]):
-            here = self.taxonomy.levels[new] == level
-            own = self.hierarchy.lowest_parent(logs)[:, new[here]] + steps[:, here]
-            logs[:, new[here]] = np.maximum(logs[:, new[here]], own)
-        return logs
 
     @cached_property
     def _departures(self) -> sp.csr_matrix:
@@ -110,5 +129,81 @@ class TaxonomyMapping:
         return (left > (parents @ left)).astype(np.float32)
 
     @cached_property
-    def _new_labels(self) -> NewLabels:
-        return NewLabels(self.taxonomy, np.flatnonzero(self.is_new), self.scorer.vocabulary, self.scorer.tfidf.idf)
+    def _by_names_alone(self) -> NewLabels:
+        return NewLabels(self.taxonomy, self.added, self.scorer.vocabulary, self.scorer.tfidf.idf)
+
+
+@kernel
+def _map(
+    old: WeightedRows, given: _Given, steps: np.ndarray, tables: _Tables, from_level: int, fillers: int, assigned: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The parts of `Predictions`. It visits only the labels that bear on a text, the first `fillers`, and ancestors."""
+    size, parents, count = len(tables.levels), tables.parents, 0
+    # The last row for which a label was visited, known, written, rejected, eligible, and ruled out.
+    stamps, labels = np.full((size, 6), -1, np.int32), np.empty(size, np.int32)
+    own, holds = np.empty(size), np.empty(size)
+    offsets, columns, scores = np.zeros(len(old.offsets), np.int64), np.empty(size, np.int32), np.empty(size)
+    eligible = np.empty(size, np.bool_)
+    for row in range(len(offsets) - 1):
+        seen, entries = 0, slice(old.offsets[row], old.offsets[row + 1])
+        wanted = (tables.targets[old.indices[entries]], _row(given.known, row), _row(given.required, row))
+        for some in (*wanted, tables.added, np.arange(fillers, dtype=np.int32)):
+            seen = _visit(some, row, stamps, labels, seen)
+        climbed = 0
+        while climbed < seen:
+            seen, climbed = _visit(_row(parents, labels[climbed]), row, stamps, labels, seen), climbed + 1
+        visited = np.sort(labels[:seen])  # parents come first
+        own[visited] = _LEAST_SCORE
+        for label, score in zip(wanted[0], old.values[entries]):  # noqa: B905
+            if label >= 0:
+                own[label] = max(own[label], score)
+        chosen = tables.targets[_row(given.chosen, row)]
+        for kind, some in enumerate(
+            (wanted[1], _row(given.written, row), _row(given.rejected, row), chosen[chosen >= 0])
+        ):
+            for label in some:
+                stamps[label, 1 + kind] = row
+        for label in visited:
+            is_known = stamps[label, 1] == row
+            is_out = (tables.levels[label] < from_level and not is_known) or (not assigned and stamps[label, 3] == row)
+            for parent in _row(parents, label):
+                is_out |= stamps[parent, 5] == row
+            stamps[label, 5], holds[label] = (
+                row if is_out else -1,
+                0 if is_out and not assigned else 1 if is_known else own[label],
+            )
+        for label in visited[::-1]:
+            for parent in _row(parents, label):
+                holds[parent], stamps[parent, 4] = (
+                    max(holds[parent], holds[label]),
+                    max(stamps[parent, 4], stamps[label, 4]),
+                )
+        for number, label in enumerate(tables.added):
+            lowest = np.float64(1)
+            for parent in _row(parents, label):
+                lowest = min(lowest, holds[parent])
+            own[label], stamps[label, 4] = max(lowest * steps[row, number], _LEAST_SCORE), row
+            holds[label] = max(holds[label], lowest * steps[row, number])
+        if count + seen > len(columns):
+            columns, scores = np.concatenate((columns, columns)), np.concatenate((scores, scores))
+            eligible = np.concatenate((eligible, eligible))
+        for label in visited:
+            if max(stamps[label, 2], stamps[label, 3], stamps[label, 5]) != row and tables.levels[label] >= from_level:
+                columns[count], scores[count] = label, own[label] if assigned else holds[label]
+                eligible[count], count = assigned or stamps[label, 4] == row, count + 1
+        offsets[row + 1] = count
+    return offsets, columns[:count], scores[:count], eligible[:count]
+
+
+@kernel
+def _row(rows: Rows, row: int) -> np.ndarray:
+    return rows.indices[rows.offsets[row] : rows.offsets[row + 1]]
+
+
+@inner_kernel
+def _visit(some: np.ndarray, row: int, stamps: np.ndarray, labels: np.ndarray, count: int) -> int:
+    """List those of some labels that are new for this row. Gives the list's length."""
+    for label in some:
+        if label >= 0 and stamps[label, 0] != row:
+            stamps[label, 0], labels[count], count = row, label, count + 1
+    return count

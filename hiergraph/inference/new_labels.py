@@ -1,4 +1,4 @@
-"""Scoring a label that no training document had, by its name."""
+"""How an updated model of format 1 scores its added labels: by their names alone."""
 
 from collections.abc import Sequence
 from itertools import chain

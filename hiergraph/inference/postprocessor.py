@@ -14,7 +14,7 @@ from hiergraph.inference.precision import promise
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.ranker import Ranker
 from hiergraph.inference.thresholds import Thresholds, platt_scaled
-from hiergraph.linalg import sigmoid
+from hiergraph.linalg import logit, sigmoid
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query, Task
 from hiergraph.scoring.scorer import Scorer
@@ -23,6 +23,8 @@ from hiergraph.taxonomy import Taxonomy
 # For a corpus too small to hold anything out.
 _UNTUNED = Thresholds(0.4, 0.4)
 _FEWEST_ASSIGNED = 40
+MIXED_FEATURE = "mixed.logit"
+_UNSEEN_FEATURES = ("zero_shot.probability", "label.log_support")
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Postprocessor:
         ranker: None takes the model's own probabilities.
         thresholds: Those of each task that had validation cases.
         assigned: Makes it the postprocessor of the assigned reading, which caps nothing.
+        mixture: How far the model's own probability and the zero-shot one count, where it has few examples or none.
     """
 
     taxonomy: Taxonomy
@@ -42,10 +45,15 @@ class Postprocessor:
     ranker: Ranker | None = None
     thresholds: dict[Task, Thresholds] = field(default_factory=dict)
     assigned: AssignedFeatures | None = None
+    mixture: tuple[float, float] | None = None
 
     @property
     def prior(self) -> str:
         """The feature that the ranker corrects: the logit that stands where there is no ranker."""
+        return MIXED_FEATURE if self.mixture else self._own_logit
+
+    @property
+    def _own_logit(self) -> str:
         return "assigned.logit" if self.assigned else "logit"
 
     def model_query(self, scorer: Scorer, query: Query, experts: Sequence[str] | None = None) -> Query:
@@ -62,7 +70,16 @@ class Postprocessor:
     def describe(self, candidates: Candidates, query: Query) -> Candidates:
         """A model's candidates with all the features that the ranker may read."""
         candidates = self.context.extend(candidates, query)
-        return self.assigned.extend(candidates, query) if self.assigned else candidates
+        candidates = self.assigned.extend(candidates, query) if self.assigned else candidates
+        if self.mixture is None:
+            return candidates
+        own, zero_shot = (
+            candidates.features[:, candidates.names.index(name)] for name in (self._own_logit, "zero_shot.probability")
+        )
+        # A label holds if either says so.
+        missed = (1 - self.mixture[0] * sigmoid(own.astype(float))) * (1 - self.mixture[1] * zero_shot)
+        features = np.column_stack([candidates.features, logit((1 - missed).clip(min=1e-6)).astype(np.float32)])
+        return replace(candidates, features=features, names=(*candidates.names, MIXED_FEATURE))
 
     def score(self, candidates: Candidates, query: Query) -> Predictions:
         """The final scores. `chosen` marks the labels that may be chosen."""
@@ -76,6 +93,9 @@ class Postprocessor:
         """The ranker's probabilities, capped at the parents, for candidates from `describe`."""
         prior = candidates.features[:, candidates.names.index(self.prior)]
         scores = self.ranker.probabilities(candidates) if self.ranker else sigmoid(prior.astype(float))
+        if self.mixture:  # validation data says little of labels that it lacks, so a sure zero-shot score stands
+            zero_shot, support = (candidates.features[:, candidates.names.index(name)] for name in _UNSEEN_FEATURES)
+            scores = np.maximum(scores, self.mixture[1] * zero_shot**3 * (support == 0))
         predictions = Predictions(
             self.taxonomy, candidates.offsets, candidates.columns, scores, candidates.eligible, not self.assigned
         )

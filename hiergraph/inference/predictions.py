@@ -84,12 +84,16 @@ class Predictions:
         """Without the ancestors of chosen labels among the chosen."""
         return replace(self, chosen=self.chosen & (self.best_child(self.chosen.astype(np.float64)) == 0))
 
-    def top(self, top_k: int) -> Predictions:
-        """The chosen labels and the best `top_k`."""
+    def ranks(self) -> np.ndarray:
+        """Each entry's place among its document's, from 0 for the best."""
         order = _ranking(self.offsets, self.scores)
         ranks = np.empty(len(order), np.int64)
         ranks[order] = np.arange(len(order)) - self.offsets[self.rows]
-        return self.keep(self.chosen | (ranks < top_k))
+        return ranks
+
+    def top(self, top_k: int) -> Predictions:
+        """The chosen labels and the best `top_k`."""
+        return self.keep(self.chosen | (self.ranks() < top_k))
 
     def score_matrix(self) -> sp.csr_matrix:
         return sp.csr_matrix((self.scores, self.columns, self.offsets), (len(self.offsets) - 1, len(self.taxonomy)))

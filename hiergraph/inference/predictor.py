@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,21 +12,24 @@ import numpy as np
 from hiergraph.batching import budget_slices
 from hiergraph.corpus import Corpus
 from hiergraph.devices import memory_advice
-from hiergraph.errors import InputError, warn_count
+from hiergraph.errors import InputError, counted, warn, warn_count
 from hiergraph.inference.arguments import Labels, Texts, as_query, as_texts
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.postprocessor import Postprocessor
 from hiergraph.inference.precision import Promise, promise
 from hiergraph.inference.predictions import Predictions
+from hiergraph.inference.rejections import Rejections
 from hiergraph.inference.thresholds import rarity
 from hiergraph.native import threaded
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.dense import MOST_CELLS
-from hiergraph.scoring.query import Query, Task
+from hiergraph.scoring.query import Examples, Query, Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
+from hiergraph.text.fingerprints import fingerprints
 
 Result = TypeVar("Result")
+NOT_CALIBRATED = "the model has met no labelled document, so its scores rank labels but are not calibrated"
 
 
 @dataclass
@@ -41,6 +43,8 @@ class TrainingSummary:
         fingerprints: The distinct `fingerprints` of their texts.
         history: The figures of each epoch.
         text_columns: The columns that `train` was told to read the texts from.
+        learned: The number of documents that it has learned since it was calibrated.
+        kept: All its training documents, where they are few and its settings allow it.
     """
 
     seed: int
@@ -49,6 +53,8 @@ class TrainingSummary:
     fingerprints: np.ndarray
     history: list[dict[str, float]]
     text_columns: tuple[str, ...] = ()
+    learned: int = 0
+    kept: Examples | None = None
 
 
 @dataclass
@@ -61,6 +67,7 @@ class Predictor:
         assigned: Those of the assigned reading. A model of format 1 has none.
         training: What it remembers of its training.
         mapping: Moves the answers to a newer taxonomy, if the model has been updated.
+        rejections: The labels that were rejected for its training texts, in the taxonomy that it answers in.
     """
 
     scorer: Scorer
@@ -68,6 +75,7 @@ class Predictor:
     assigned: Postprocessor | None
     training: TrainingSummary
     mapping: TaxonomyMapping | None = None
+    rejections: Rejections | None = None
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -99,23 +107,33 @@ class Predictor:
             known, rejected = texts.labels if known is None else known, texts.rejected if rejected is None else rejected
         texts = as_texts(texts)
         query = as_query(self.taxonomy, len(texts), known, rejected, from_level, top_k, bool(assigned))
+        if not self.is_calibrated and min_precision is None:
+            warn(NOT_CALIBRATED)
         return self.predict(texts, query, min_precision, bool(specific))
+
+    @property
+    def is_calibrated(self) -> bool:
+        """False for a model that has met no labelled document."""
+        return bool(self.closed.thresholds or self.training.support.any())
 
     def predict(
         self, texts: Sequence[str], query: Query, min_precision: float | None = None, specific: bool = False
     ) -> Predictions:
         """The scored and chosen labels of any number of texts, in the reading that the query asks for."""
         _check_specific(specific, query.is_assigned)
+        if min_precision is not None:
+            self._check_promise()
         postprocessor, rarities = self.postprocessor(query.is_assigned), self._rarities[query.is_assigned]
 
         def predict_batch(texts: Sequence[str], query: Query) -> tuple[Predictions, int]:
+            query = self.rejections.added_to(query, texts) if self.rejections else query
             asked = self.mapping.old_query(query) if self.mapping else query
             candidates = self.scorer.score(texts, postprocessor.model_query(self.scorer, asked))
             scored = postprocessor.score(candidates, asked)
             scored = self.mapping.new_predictions(scored, texts, query) if self.mapping else scored
             return postprocessor.choose(scored, asked, rarities, min_precision, specific), candidates.truncated
 
-        most = max(MOST_CELLS // len(self.taxonomy), 1) if self.mapping else len(texts)
+        most = max(MOST_CELLS // max(len(self.mapping.added), 1), 1) if self.mapping else len(texts)
         batches = map_batches(predict_batch, self.scorer, texts, query, most)
         warn_truncated(sum(truncated for _, truncated in batches), self.scorer)
         return Predictions.join(self.taxonomy, [predictions for predictions, _ in batches])
@@ -123,11 +141,18 @@ class Predictor:
     def promise(self, min_precision: float, task: Task, specific: bool, assigned: bool = False) -> Promise:
         """The score from which a task's labels met a precision on the validation data."""
         _check_specific(specific, assigned)
+        self._check_promise()
         return promise(self.postprocessor(assigned).thresholds.get(task), min_precision, specific)
 
     def has_seen(self, texts: Sequence[str]) -> np.ndarray:
         """Whether each text is a training text."""
         return np.isin(fingerprints(texts), self.training.fingerprints)
+
+    def _check_promise(self) -> None:
+        if not self.is_calibrated:
+            raise InputError(f"no precision can be promised: {NOT_CALIBRATED}")
+        if self.training.learned:
+            warn(stale_calibration(self.training.learned))
 
     @cached_property
     def _rarities(self) -> list[np.ndarray]:
@@ -135,6 +160,12 @@ class Predictor:
         # The low threshold of rare labels was tuned on calibrated scores, which a new label does not have.
         trained = ~self.mapping.is_new if self.mapping else True
         return [rarity(self.support(assigned)) * trained for assigned in ((False, True) if self.assigned else (False,))]
+
+
+def stale_calibration(learned: int) -> str:
+    """What to tell the user of a model that has learned so many documents since it was calibrated."""
+    cause = f"the calibration is stale: it dates from before the model learned {counted(learned, 'document')}"
+    return f"{cause}, so a minimum precision is not assured until it is trained again"
 
 
 def _check_specific(specific: bool, assigned: bool) -> None:
@@ -168,12 +199,6 @@ def predictor_of(tagger: Any) -> Predictor:
 
         check_is_fitted(tagger)
     return tagger if isinstance(tagger, Predictor) else tagger.predictor_
-
-
-def fingerprints(texts: Sequence[str]) -> np.ndarray:
-    """A number for each text, whatever its case and spacing."""
-    plain = (" ".join(text[:100_000].lower().split()).encode(errors="replace") for text in texts)
-    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in plain), "<i8")
 
 
 def warn_truncated(count: int, scorer: Scorer) -> None:

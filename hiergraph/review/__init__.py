@@ -5,6 +5,7 @@ from hiergraph.review.auditing import audit
 from hiergraph.review.evaluation import evaluate, precision_promise
 from hiergraph.review.explanation import explain
 from hiergraph.review.neighbors import neighbor_graph
+from hiergraph.review.picking import pick
 from hiergraph.review.reporting import report
 from hiergraph.review.updating import update
 
@@ -16,6 +17,7 @@ __all__ = [
     "label_correlations",
     "nearest_recall",
     "neighbor_graph",
+    "pick",
     "plot_correlations",
     "precision_promise",
     "report",

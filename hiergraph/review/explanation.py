@@ -153,7 +153,8 @@ def _falls(predictions: Predictions, columns: list[int], left_out: Sequence[str]
 
 
 def _matched_names(predictor: Predictor, text: str) -> dict[int, list[str]]:
-    expert = getattr(predictor.scorer, "experts", {}).get("names")
+    experts = getattr(predictor.scorer, "experts", {})
+    expert = experts["zero_shot"].scorer.names if "zero_shot" in experts else experts.get("names")
     found: dict[int, list[str]] = {}
     for column, names in expert.matched_names(text).items() if expert else ():
         found.setdefault(int(predictor.mapping.targets[column]) if predictor.mapping else column, []).extend(names)

@@ -60,7 +60,7 @@ def neighbor_graph(tagger: Tagger, texts: Texts, known: Labels | None = None) ->
 
 def neighbors_expert(predictor: Predictor) -> NeighborsExpert | None:
     """A model's neighbors expert, if it has one."""
-    return getattr(predictor.scorer, "experts", {}).get("neighbors")
+    return getattr(predictor.scorer, "neighbors", None)
 
 
 def nearest_documents(predictor: Predictor, expert: NeighborsExpert, texts: list[str], query: Query) -> WeightedRows:

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse as sp
 
 from hiergraph.errors import InputError, Problems
+from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
+from hiergraph.experts.zero_shot.train import for_added_labels, with_feedback_of
 from hiergraph.inference.mapping import TaxonomyMapping
-from hiergraph.inference.predictor import predictor_of
+from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.io.tables.cells import plain
 from hiergraph.taxonomy import Taxonomy
 
@@ -66,8 +69,25 @@ def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | N
     targets = np.array([*(taxonomy.column(successors[id]) if id in successors else -1 for id in old.ids), -1])
     trained = predictor.mapping.targets if predictor.mapping else np.arange(len(old))
     updated = copy.copy(tagger).set_params(taxonomy=taxonomy)
-    updated.predictor_ = replace(predictor, mapping=TaxonomyMapping(predictor.scorer, taxonomy, targets[trained]))
+    moves = TaxonomyMapping(predictor.scorer, taxonomy, targets[trained])
+    if len(moves.added):
+        moves.zero_shot = _scorer_of_added(predictor, moves, targets)
+    updated.predictor_ = replace(predictor, mapping=moves)
+    if predictor.rejections:
+        # The rejection of a label says nothing of others that it is merged with.
+        kept = np.flatnonzero((targets >= 0) & (np.bincount(targets + 1)[targets + 1] == 1))
+        same = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), (len(old), len(taxonomy)))
+        updated.predictor_.rejections = predictor.rejections.moved(same)
     return updated, changes
+
+
+def _scorer_of_added(predictor: Predictor, moves: TaxonomyMapping, targets: np.ndarray) -> ZeroShotScorer:
+    """The scorer of all labels that were added since training, with what `learn` has taught it of the earlier ones."""
+    scorer, earlier = predictor.scorer, predictor.mapping
+    fresh = for_added_labels(moves.added_labels, scorer.vocabulary, scorer.tfidf.idf)
+    if earlier is None or earlier.zero_shot is None or not earlier.zero_shot.feedback.nnz:
+        return fresh
+    return with_feedback_of(fresh, earlier.zero_shot, targets[earlier.added][:, None] == moves.added)
 
 
 def _successors(old: Taxonomy, new: Taxonomy, mapping: Mapping[str, str]) -> dict[str, str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,7 +25,9 @@ class Examples:
         limits: The level down to which its labels are complete.
         assigned: Its labels as they were written.
         ids: Its id.
+        rejected: The labels that someone has refused for it.
         unlabelled: Further texts, which have no labels. A subset keeps them all.
+        cache: What has been built from the texts alone. Subsets share it, so that cross-fitting builds it once.
     """
 
     texts: list[str]
@@ -32,14 +35,30 @@ class Examples:
     limits: np.ndarray
     assigned: sp.csr_matrix
     ids: list[str | int]
+    rejected: sp.csr_matrix
     unlabelled: Sequence[str] = ()
+    cache: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def subset(self, rows: np.ndarray) -> Examples:
         texts, ids = [self.texts[row] for row in rows], [self.ids[row] for row in rows]
-        return Examples(texts, self.labels[rows], self.limits[rows], self.assigned[rows], ids, self.unlabelled)
+        arrays = {name: getattr(self, name)[rows] for name in ("labels", "limits", "assigned", "rejected")}
+        return replace(self, texts=texts, ids=ids, **arrays)
+
+    def followed_by(self, other: Examples) -> Examples:
+        """These documents and then the other ones, with the unlabelled texts of both."""
+        labels, assigned, rejected = (
+            sp.vstack([getattr(self, name), getattr(other, name)], "csr") for name in ("labels", "assigned", "rejected")
+        )
+        limits, unlabelled = np.concatenate([self.limits, other.limits]), [*self.unlabelled, *other.unlabelled]
+        return Examples(self.texts + other.texts, labels, limits, assigned, self.ids + other.ids, rejected, unlabelled)
+
+    @property
+    def num_labelled(self) -> int:
+        """The number of documents with a label. The others have only rejected ones."""
+        return int(np.count_nonzero(np.diff(self.labels.indptr)))
 
 
 @dataclass(frozen=True, order=True)

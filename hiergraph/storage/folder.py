@@ -105,6 +105,16 @@ def locked(path: Path, exclusive: bool) -> Iterator[None]:
 
 
 @contextmanager
+def learning_lock(folder: Source) -> Iterator[None]:
+    """Make jobs that load a model, teach it and save it in its place take turns, so that none undoes another.
+
+    It is held on the folder above, because the model's own lock must stay free for readers.
+    """
+    with locked(resolved(folder).parent, exclusive=True):
+        yield
+
+
+@contextmanager
 def _naming(name: str) -> Iterator[None]:
     try:
         yield

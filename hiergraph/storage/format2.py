@@ -11,23 +11,25 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from hiergraph.arrays import ArrayDict, CheckedArrays, prefixed
+from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, json_array, prefixed, row_arrays
 from hiergraph.errors import InputError
+from hiergraph.experts.zero_shot.scorer import ZeroShotScorer, added_taxonomy
 from hiergraph.inference.assigned import ASSIGNED_FEATURES, AssignedFeatures
 from hiergraph.inference.context import CONTEXT_FEATURES, ContextFeatures
 from hiergraph.inference.mapping import TaxonomyMapping
-from hiergraph.inference.postprocessor import Postprocessor
+from hiergraph.inference.postprocessor import MIXED_FEATURE, Postprocessor
 from hiergraph.inference.predictor import Predictor, TrainingSummary
 from hiergraph.inference.ranker import Ranker
+from hiergraph.inference.rejections import Rejections
 from hiergraph.inference.thresholds import CUTS, PrecisionCurve, Thresholds
 from hiergraph.models.custom.model import MAX_TOKENS, CustomConfig, CustomScorer
 from hiergraph.models.registry import MODELS, model_name
 from hiergraph.scoring.model import registered_class
-from hiergraph.scoring.query import Task
+from hiergraph.scoring.query import Examples, Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.storage.folder import MANIFEST, read_file
 from hiergraph.storage.settings import FROZEN_DEFAULTS
-from hiergraph.taxonomy import Label, Name, Taxonomy
+from hiergraph.taxonomy import Label, Name, Taxonomy, reach
 from hiergraph.text import Vocabulary
 
 Json = dict[str, Any]
@@ -73,6 +75,8 @@ def encode(predictor: Predictor) -> Contents:
     scorer, training, name = predictor.scorer, predictor.training, model_name(predictor.scorer.config)
     arrays = prefixed("model", scorer.to_arrays())
     arrays |= {"training.support": training.support, "training.fingerprints": training.fingerprints}
+    arrays |= prefixed("kept", {} if training.kept is None else _encode_examples(training.kept))
+    arrays |= prefixed("rejections", predictor.rejections.to_arrays() if predictor.rejections else {})
     if isinstance(scorer.config, CustomConfig):
         settings = scorer.config.arguments
     else:
@@ -89,6 +93,7 @@ def encode(predictor: Predictor) -> Contents:
             "documents": training.documents,
             "history": history,
             "text_columns": list(training.text_columns),
+            "learned": training.learned,
         },
         "closed": _encode_postprocessor(predictor.closed, "closed", arrays),
     }
@@ -101,6 +106,8 @@ def encode(predictor: Predictor) -> Contents:
             _encode_labels(predictor.taxonomy),
             predictor.mapping.targets,
         )
+        added = predictor.mapping.zero_shot
+        arrays |= prefixed("mapping.zero_shot", added.arrays if added else {})
     return Contents(manifest, taxonomy, scorer.vocabulary.words, arrays)
 
 
@@ -109,7 +116,7 @@ def decode(contents: Contents, device: str) -> Predictor:
     manifest, arrays = contents.manifest, CheckedArrays(contents.arrays)
     taxonomy = _decode_labels(contents.taxonomy["labels"])
     scorer = _decode_scorer(contents, taxonomy, device)
-    documents = int(_number(manifest["training"]["documents"], 1, math.inf))
+    documents = int(_number(manifest["training"]["documents"], 0, math.inf))
     training = TrainingSummary(
         int(manifest["training"]["seed"]),
         documents,
@@ -117,6 +124,8 @@ def decode(contents: Contents, device: str) -> Predictor:
         arrays.take("training.fingerprints", np.int64, None),
         list(manifest["training"]["history"]),
         tuple(map(str, manifest["training"].get("text_columns", ()))),
+        int(_number(manifest["training"].get("learned", 0), 0, math.inf)),
+        _decode_examples(arrays.group("kept"), taxonomy) if "kept.texts" in arrays else None,
     )
     context = ContextFeatures(taxonomy, training.support, documents, scorer.floor)
     closed = _decode_postprocessor(manifest["closed"], arrays.group("closed"), scorer, context, None)
@@ -131,7 +140,13 @@ def decode(contents: Contents, device: str) -> Predictor:
         newer = _decode_labels(contents.taxonomy["updated_labels"])
         targets = arrays.within("mapping.targets", np.int64, -1, len(newer) - 1, len(taxonomy))
         mapping = TaxonomyMapping(scorer, newer, targets)
-    return Predictor(scorer, closed, assigned, training, mapping)
+        if "mapping.zero_shot.words" in arrays:
+            added, own = added_taxonomy(mapping.added_labels), arrays.group("mapping.zero_shot")
+            mapping.zero_shot = ZeroShotScorer(added, scorer.vocabulary.max_tokens, own)
+    predictor = Predictor(scorer, closed, assigned, training, mapping)
+    if "rejections.fingerprints" in arrays:
+        predictor.rejections = Rejections.from_arrays(arrays.group("rejections"), len(predictor.taxonomy))
+    return predictor
 
 
 def _decode_scorer(contents: Contents, taxonomy: Taxonomy, device: str) -> Scorer:
@@ -156,13 +171,21 @@ def _encode_postprocessor(postprocessor: Postprocessor, group: str, arrays: Arra
     ranker = postprocessor.ranker
     arrays |= prefixed(f"{group}.ranker", ranker.to_arrays() if ranker else {})
     thresholds = {str(task): _encode_thresholds(each) for task, each in postprocessor.thresholds.items()}
-    return {"features": list(ranker.features) if ranker else [], "thresholds": thresholds}
+    return {
+        "features": list(ranker.features) if ranker else [],
+        "thresholds": thresholds,
+        "mixture": postprocessor.mixture,
+    }
 
 
 def _decode_postprocessor(
     entry: Json, arrays: CheckedArrays, scorer: Scorer, context: ContextFeatures, written: AssignedFeatures | None
 ) -> Postprocessor:
+    mixture = None
+    if entry.get("mixture") and "zero_shot.probability" in scorer.feature_names:
+        mixture = (_number(entry["mixture"][0], 0, 1), _number(entry["mixture"][1], 0, 1))
     if unknown := set(entry["features"]) - {
+        *((MIXED_FEATURE,) if mixture else ()),
         *scorer.feature_names,
         *CONTEXT_FEATURES,
         *(ASSIGNED_FEATURES if written else ()),
@@ -172,7 +195,7 @@ def _decode_postprocessor(
     thresholds = {
         Task.parse(task, scorer.taxonomy): _decode_thresholds(each) for task, each in entry["thresholds"].items()
     }
-    return Postprocessor(scorer.taxonomy, context, ranker, thresholds, written)
+    return Postprocessor(scorer.taxonomy, context, ranker, thresholds, written, mixture)
 
 
 def _encode_thresholds(thresholds: Thresholds) -> Json:
@@ -207,6 +230,24 @@ def _decode_thresholds(entry: Json) -> Thresholds:
         all_labels=curve("all_labels"),
         specific_labels=curve("specific_labels"),
     )
+
+
+def _encode_examples(examples: Examples) -> ArrayDict:
+    arrays = {name: json_array(list(getattr(examples, name))) for name in ("texts", "ids", "unlabelled")}
+    arrays |= row_arrays("assigned", Rows.of(examples.assigned)) | row_arrays("rejected", Rows.of(examples.rejected))
+    return arrays | {"limits": examples.limits}
+
+
+def _decode_examples(arrays: CheckedArrays, taxonomy: Taxonomy) -> Examples:
+    texts, ids, unlabelled = map(arrays.json, ("texts", "ids", "unlabelled"))
+    arrays.require(
+        len(ids) == len(texts) and all(type(each) is str for each in texts + unlabelled), "texts", "is wrong"
+    )
+    assigned, rejected = (
+        arrays.rows(name, len(texts), len(taxonomy)).to_matrix(len(taxonomy)) for name in ("assigned", "rejected")
+    )
+    limits = arrays.within("limits", np.int32, 0, taxonomy.depth, len(texts))
+    return Examples(texts, reach(assigned, taxonomy.parents), limits, assigned, ids, rejected, unlabelled)
 
 
 def _encode_labels(taxonomy: Taxonomy) -> list[Json]:

@@ -47,6 +47,7 @@ FROZEN_DEFAULTS: dict[str, dict[str, Any]] = {
         "subwords": 0,
         "subword_weight": 0.8,
         "preset": "accurate",
+        "keep_texts": False,
     },
     "hvhmc": {
         **_SHARED,

@@ -10,7 +10,7 @@ from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, WeightedRows, row_n
 from hiergraph.linalg import keep_best
 from hiergraph.native import kernel
 from hiergraph.text.keys import KeyTable
-from hiergraph.text.tfidf import Tfidf
+from hiergraph.text.tfidf import Tfidf, inverse_frequency
 from hiergraph.text.tokens import Spans
 from hiergraph.text.vocabulary import Tokens, Vocabulary
 
@@ -46,13 +46,16 @@ class Subwords:
     @classmethod
     def fit(cls, vocabulary: Vocabulary, frequencies: np.ndarray, documents: int, most: int) -> Subwords:
         """Keep the commonest subwords. `frequencies` has the number of documents with each word."""
-        is_rare = frequencies <= max(_RARE_SHARE * documents, _RARE_COUNT)
-        offsets, keys = ngram_keys(Spans.of(vocabulary.words), _LENGTH, is_rare)
-        distinct, inverse = np.unique(keys, return_inverse=True)
-        counts = np.bincount(inverse, frequencies[row_numbers(offsets)], len(distinct)).clip(max=documents)
+        keys, counts, is_rare = _count_subwords(vocabulary.words, frequencies, documents)
         kept = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
-        idf = np.log((1 + documents) / (1 + counts[kept])) + 1
-        return cls(distinct[kept], idf.astype(np.float32), vocabulary, is_rare)
+        return cls(keys[kept], inverse_frequency(counts[kept], documents), vocabulary, is_rare)
+
+    def extended(self, vocabulary: Vocabulary, frequencies: np.ndarray, documents: int) -> Subwords:
+        """With the subwords of the words that a vocabulary has gained. `frequencies` is of those words."""
+        keys, counts, is_rare = _count_subwords(vocabulary.words[len(self.is_rare) :], frequencies, documents)
+        new = self.table.find(keys) < 0
+        idf = np.append(self.tfidf.idf, inverse_frequency(counts[new], documents))
+        return Subwords(np.append(self.table.keys, keys[new]), idf, vocabulary, np.append(self.is_rare, is_rare))
 
     @classmethod
     def from_arrays(cls, arrays: CheckedArrays, vocabulary: Vocabulary) -> Subwords:
@@ -75,6 +78,16 @@ class Subwords:
     def _of_words(self, words: Spans, is_rare: np.ndarray) -> WeightedRows:
         offsets, keys = ngram_keys(words, _LENGTH, is_rare)
         return WeightedRows(offsets, self.table.find(keys), np.ones(len(keys), np.float32))
+
+
+def _count_subwords(
+    words: list[str], frequencies: np.ndarray, documents: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct subwords of some words, about how many documents have each, and which of the words are rare."""
+    is_rare = frequencies <= max(_RARE_SHARE * documents, _RARE_COUNT)
+    offsets, keys = ngram_keys(Spans.of(words), _LENGTH, is_rare)
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(inverse, frequencies[row_numbers(offsets)], len(distinct)).clip(max=documents), is_rare
 
 
 class SimilarWords:

@@ -44,7 +44,7 @@ class Tfidf:
             A new, fitted `Tfidf`.
         """
         frequency = np.bincount(cls(np.ones(size, np.float32)).transform(tokens).indices, minlength=size)
-        return cls((np.log((1 + len(tokens)) / (1 + frequency)) + 1).astype(np.float32))
+        return cls(inverse_frequency(frequency, len(tokens)))
 
     def transform(self, tokens: Tokens) -> sp.csr_matrix:
         """Compute the TF-IDF features of encoded texts.
@@ -53,6 +53,11 @@ class Tfidf:
             A sparse float32 matrix with a row for each text and a column for each term.
         """
         return sp.csr_matrix(_weigh(tokens.ids, tokens.offsets, self.idf), (len(tokens), len(self.idf)))
+
+
+def inverse_frequency(frequencies: np.ndarray, documents: int) -> np.ndarray:
+    """The idf of terms that stand in so many of some documents."""
+    return (np.log((1 + documents) / (1 + frequencies.clip(max=documents))) + 1).astype(np.float32)
 
 
 @kernel

@@ -92,8 +92,11 @@ def describe(
     """All that a training depends on, under the names that a refusal to resume shows."""
 
     def documents(examples: Examples) -> str:
-        arrays = (examples.labels.indptr, examples.labels.indices, examples.limits)
-        return _digest(examples.texts) + _digest(each.astype("<i8").tobytes() for each in arrays)
+        arrays: tuple[Any, ...] = (examples.labels.indptr, examples.labels.indices, examples.limits)
+        arrays += (examples.assigned.indices, examples.rejected.indptr, examples.rejected.indices)
+        return _digest([*examples.texts, *examples.unlabelled]) + _digest(
+            each.astype("<i8").tobytes() for each in arrays
+        )
 
     facts = {
         "the model": model,

@@ -42,7 +42,7 @@ class TrainingLoop:
         checkpoint: Checkpoint | None = None,
     ) -> None:  # fmt: skip
         self.module, self.config, self.validate, self.run, self.checkpoint = module, config, validate, run, checkpoint
-        stretched = module.usual_epochs * (_LARGE_CORPUS / len(module.lengths)) ** 0.35
+        stretched = module.usual_epochs * (_LARGE_CORPUS / max(len(module.lengths), 1)) ** 0.35
         self.epochs = config.epochs or int(np.clip(stretched, module.usual_epochs, _MOST_EPOCHS))
         self.history: list[dict[str, float]] = []
         self.step, self.best = 0, dict[str, Tensor]()

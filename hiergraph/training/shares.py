@@ -39,6 +39,12 @@ def assigned_shares(taxonomy: Taxonomy, examples: Examples) -> np.ndarray:
     return ((assigned + _PRIOR_DOCUMENTS * shares) / (closed + _PRIOR_DOCUMENTS)).clip(1e-4, 1).astype(np.float32)
 
 
+def updated_shares(shares: np.ndarray, before: np.ndarray, closed: np.ndarray, assigned: np.ndarray) -> np.ndarray:
+    """The shares after each label has gained documents, to some of which it was assigned. `before` is its support."""
+    weights = before + _PRIOR_DOCUMENTS
+    return ((shares * weights + assigned) / (weights + closed)).clip(1e-4, 1).astype(np.float32)
+
+
 def _namespace_rates(namespaces: tuple[str, ...], own: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Near 0 for the labels of a namespace in which many hold and none is assigned, and otherwise near 1."""
     kinds = np.unique(namespaces, return_inverse=True)[1]

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.errors import warn_count
-from hiergraph.inference.predictor import fingerprints
 from hiergraph.scoring.query import Examples
+from hiergraph.text.fingerprints import fingerprints
 
 _SHARE, _MOST = 0.1, 3000
 
@@ -47,6 +47,6 @@ def without_training_texts(validation: Examples, training: Examples) -> Examples
 def folds(texts: Sequence[Hashable], count: int, generator: np.random.Generator) -> list[np.ndarray]:
     """A mask for each of up to `count` folds. Copies of one text share a fold, so that none is seen beforehand."""
     numbers: dict[Hashable, int] = {}
-    groups = np.array([numbers.setdefault(text, len(numbers)) for text in texts])
+    groups = np.array([numbers.setdefault(text, len(numbers)) for text in texts], int)
     fold = (generator.permutation(len(numbers)) % count)[groups]
     return [fold == each for each in range(min(count, len(numbers)))] if len(numbers) > 1 else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,10 +13,12 @@ import numpy as np
 
 from hiergraph.devices import choose_device, memory_advice
 from hiergraph.errors import InputError, counted, warn_count
+from hiergraph.experts.config import HybridConfig
 from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.context import ContextFeatures
 from hiergraph.inference.postprocessor import Postprocessor
-from hiergraph.inference.predictor import Predictor, TrainingSummary, fingerprints, warn_truncated
+from hiergraph.inference.predictor import Predictor, TrainingSummary, warn_truncated
+from hiergraph.inference.rejections import Rejections
 from hiergraph.io.files import Source
 from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.custom.train import fit_custom
@@ -26,6 +29,7 @@ from hiergraph.scoring.config import Config
 from hiergraph.scoring.query import TAG, Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
+from hiergraph.text.fingerprints import fingerprints
 from hiergraph.training.calibration import CheckedCandidates, calibrate, check_every_task, validation_f1
 from hiergraph.training.checkpoint import Checkpoint, describe
 from hiergraph.training.loop import TrainingLoop
@@ -37,6 +41,10 @@ from hiergraph.training.splits import folds, hold_out, without_copies, without_t
 _SMALL_CORPUS, _FOLDS, _FEWEST_HELD = 1000, 4, 50
 # The validation documents that are scored after each epoch, and at the end.
 _WATCHED, _MOST_VALIDATED = 1000, 10_000
+_MOST_KEPT_UNLABELLED, _MOST_KEPT_CHARACTERS = 5000, 30_000_000
+# With so many examples the zero-shot probability counts half, and with so many the model's own does.
+
+_HALF_ZERO_SHOT, _HALF_OWN = 50, 1
 
 
 @dataclass
@@ -64,6 +72,8 @@ class Trainer:
         self, examples: Examples, validation: Examples | None, checkpoint: Source | None = None, resume: bool = False
     ) -> Predictor:
         """Train on the examples. Without `validation`, some of them are held out or all are cross-fitted."""
+        if not examples.num_labelled and not isinstance(self.config, HybridConfig):
+            raise InputError("only the model hybrid can be trained with no labelled document")
         if resume and checkpoint is None:
             raise InputError("resume needs a checkpoint folder")
         if isinstance(self.config, CustomConfig):
@@ -87,7 +97,8 @@ class Trainer:
         return replace(self, run=replace(self.run, verbose=False))
 
     def _fit(self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None) -> Predictor:
-        generator = self.run.generator(0)
+        generator, kept, rejections = self.run.generator(0), self._to_keep(examples), Rejections.of(examples)
+        examples.cache.setdefault("texts", [*examples.unlabelled, *examples.texts])
         checked: dict[bool, list[CheckedCandidates]] = {False: [], True: []}
 
         def check(predictor: Predictor, unseen: Examples) -> None:
@@ -119,7 +130,19 @@ class Trainer:
         for assigned, each in checked.items():
             with self.run.seeded(3):
                 calibrate(predictor, each, assigned)
+        predictor.training.kept, predictor.rejections = kept, rejections
         return predictor
+
+    def _to_keep(self, examples: Examples) -> Examples | None:
+        """The documents for `partial_fit` to train on again, with those unlabelled texts that there is room for."""
+        config, room = self.config, _MOST_KEPT_CHARACTERS - sum(map(len, examples.texts))
+        allowed = isinstance(config, HybridConfig) and config.keep_texts and "neighbors" in config.experts
+        if not allowed or len(examples) >= _SMALL_CORPUS or room < 0:
+            return None if len(examples) else replace(examples, unlabelled=(), cache={})
+        texts = list(dict.fromkeys(examples.unlabelled))
+        texts = texts[:: max(math.ceil(len(texts) / _MOST_KEPT_UNLABELLED), 1)]
+        count = np.searchsorted(np.cumsum(list(map(len, texts))), room, "right")
+        return replace(examples, unlabelled=texts[:count], cache={})
 
     def _train(
         self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None
@@ -145,9 +168,11 @@ class Trainer:
         context = ContextFeatures(self.taxonomy, support, len(examples), scorer.floor)
         summary = TrainingSummary(self.run.seed, len(examples), support, seen, history)
         written = AssignedFeatures(self.taxonomy, examples.assigned.getnnz(0), assigned_shares(self.taxonomy, examples))
+        count, mixture = examples.num_labelled, None
+        if "zero_shot.probability" in scorer.feature_names:
+            mixture = (count / (count + _HALF_OWN), _HALF_ZERO_SHOT / (count + _HALF_ZERO_SHOT))
         closed, assigned = (
-            Postprocessor(self.taxonomy, context),
-            Postprocessor(self.taxonomy, context, assigned=written),
+            Postprocessor(self.taxonomy, context, assigned=each, mixture=mixture) for each in (None, written)
         )
         return Predictor(scorer, closed, assigned, summary), truncated
 

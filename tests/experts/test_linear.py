@@ -7,7 +7,7 @@ from hiergraph import Taxonomy
 from hiergraph.arrays import WeightedRows
 from hiergraph.experts.inverted_index import REGION, WEIGHT_UNIT, InvertedIndex, score_region
 from hiergraph.experts.label_tree import LabelTree
-from hiergraph.experts.linear.train import LinearProblem
+from hiergraph.experts.linear.problem import LinearProblem
 from hiergraph.taxonomy import Label
 from tests.toy import TAXONOMY, toy_corpus
 
@@ -18,7 +18,7 @@ def test_a_linear_model_equals_liblinear_on_the_documents_of_any_parent():
     corpus, random = toy_corpus(300), np.random.default_rng(0)
     labels, terms = TAXONOMY.encode(corpus.labels), sp.random(300, 20, 0.3, "csr", np.float32, random)
     nothing = [sp.csr_matrix(shape, dtype=np.float32) for shape in ((300, 2 * len(TREE)), (len(TAXONOMY), 20))]
-    solved = LinearProblem(terms, nothing[0], labels, np.full(300, 3), TREE, nothing[1], 1e-4).solve(0.5)
+    solved = LinearProblem(terms, nothing[0], labels, np.full(300, 3), TREE, nothing[1], 1e-4, labels[:0]).solve(0.5)
     weights = solved.weights.to_matrix(20).toarray() * WEIGHT_UNIT
     acoustics, physics, music = map(TAXONOMY.column, ("acoustics", "physics", "music"))
     rows = labels[:, [physics, music]].getnnz(1) > 0
@@ -35,7 +35,7 @@ def test_formulaic_texts_get_a_high_cost_and_noisy_labels_a_low_one(noisy, cost)
     labels = sp.csr_matrix(random.random((3000, 40)) < 0.3 if noisy else (random.random((300, 40)) < 0.3)[formulas])
     tree = LabelTree.cluster(taxonomy, np.zeros((40, 2)))
     mentions, names = (sp.csr_matrix(shape, dtype=np.float32) for shape in ((3000, 2 * len(tree)), (40, 300)))
-    assert LinearProblem(terms, mentions, labels, np.ones(3000, int), tree, names, 0.01).best_cost() == cost
+    assert LinearProblem(terms, mentions, labels, np.ones(3000, int), tree, names, 0.01, labels[:0]).best_cost() == cost
 
 
 def test_the_index_equals_a_dense_product_in_every_region():

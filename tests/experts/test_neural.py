@@ -31,7 +31,7 @@ def test_the_kernels_compute_what_torch_trains():
 def test_a_batch_asks_about_the_unknown_children_of_true_labels():
     truth, seen = TAXONOMY.encode([["jazz", "tennis"]]), set()
     for _ in range(100):
-        batch = draw_batch(truth, np.array([3]), TREE)
+        batch = draw_batch(truth, np.array([3]), TREE, truth > truth)
         known, asked = ({TAXONOMY.ids[node] for node in nodes} for nodes in (batch.known_nodes, batch.nodes))
         children = {"science", "arts", "sport", "music", "painting", "tennis", "rowing", "jazz", "acoustics"}
         assert asked == {id for id in children - known if TAXONOMY.level(id) >= batch.tasks}

@@ -2,9 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
-from hiergraph import Corpus, InputError, Tagger, Taxonomy, review
+from hiergraph import Tagger, Taxonomy, review
 from hiergraph.experts.expert import Expert, LabelScores
 from hiergraph.experts.label_tree import MOST_CHILDREN
 from hiergraph.experts.registry import EXPERTS, ExpertPaths
@@ -150,51 +149,3 @@ def test_where_texts_name_their_labels_one_without_examples_is_found(names):
 def test_its_settings_learn(settings):
     tagger = Tagger(TAXONOMY, config=QUICK["hybrid"] | settings).fit(toy_corpus(300), validation=toy_corpus(80, seed=1))
     assert tagger.score(toy_corpus(80, seed=2)) > 0.9
-
-
-@pytest.fixture(scope="module")
-def minilm():
-    transformers = pytest.importorskip("transformers", reason="the extra `encoders` is not installed")
-    try:
-        transformers.AutoConfig.from_pretrained(name := "sentence-transformers/all-MiniLM-L6-v2")
-    except OSError:
-        pytest.skip("the model hub cannot be reached")
-    return name
-
-
-def pets_and_food(*texts):
-    taxonomy = Taxonomy([Label("1", "Animals"), Label("2", "Cooking")])
-    return Corpus(taxonomy, texts=list(texts), labels=[[taxonomy.ids[row % 2]] for row in range(len(texts))])
-
-
-def test_an_encoder_knows_unseen_words_is_cached_and_travels_with_the_model(minilm, tmp_path, monkeypatch):
-    train = pets_and_food("dog", "soup", "cat", "bread", "horse", "pasta", "wolf", "cake", "mouse", "salad")
-    validation, unseen = pets_and_food("tiger", "pizza", "fox", "stew"), ["giraffe", "lasagna"]
-    tagger = Tagger(train.taxonomy, config={"encoder": minilm}).fit(train, validation=validation)
-    assert tagger.predict(unseen) == [["1"], ["2"]]
-    tagger.save(tmp_path / "model")
-    monkeypatch.setattr("transformers.AutoModel.from_pretrained", None)
-    loaded = Tagger.load(tmp_path / "model")
-    assert loaded.predict(["zebra", "", "\ud800"])[0] == ["1"]
-    monkeypatch.setattr("hiergraph.nn.encoder.Encoder._encode", None)
-    assert loaded.suggest(unseen) == tagger.suggest(unseen)
-
-
-def test_fine_tuning_moves_an_encoder_from_a_folder(minilm, tmp_path):
-    from transformers import AutoModel, AutoTokenizer
-
-    start, corpus = AutoModel.from_pretrained(minilm, num_hidden_layers=1), pets_and_food("dog", "soup")
-    for part in (start, AutoTokenizer.from_pretrained(minilm)):
-        part.save_pretrained(tmp_path)
-    for finetune in (False, True):
-        config = {"encoder": tmp_path, "finetune": finetune, "epochs": 1}
-        network = (
-            Tagger(corpus.taxonomy, config=config)
-            .fit(corpus, validation=corpus)
-            .predictor_.scorer.experts["neural"]
-            .encoder.network
-        )
-        assert torch.equal(*(each.embeddings.LayerNorm.bias.cpu() for each in (start, network))) != finetune
-    (tmp_path / "empty").mkdir()
-    with pytest.raises(InputError, match="cannot load the encoder"):
-        Tagger(corpus.taxonomy, config={"encoder": tmp_path / "empty"}).fit(corpus)

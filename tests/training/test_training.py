@@ -17,7 +17,7 @@ from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 def test_holding_out_never_takes_a_labels_only_example():
     labels = sp.csr_matrix(np.eye(200, 151, dtype=bool) | (np.arange(151) == 150))
-    held = hold_out(Examples(list(map(str, range(200))), labels, None, labels, None), np.random.default_rng(0))
+    held = hold_out(Examples(list(map(str, range(200))), labels, None, labels, None, None), np.random.default_rng(0))
     assert held.sum() == 20
     assert not held[:150].any()
 

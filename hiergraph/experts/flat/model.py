@@ -40,7 +40,7 @@ class FlatExpert(Expert):
 
     @classmethod
     def applies(cls, shared: SharedParts) -> bool:
-        return shared.taxonomy.depth > 1 or "linear" not in shared.config.experts
+        return shared.examples > 0 and (shared.taxonomy.depth > 1 or "linear" not in shared.config.experts)
 
     @classmethod
     def from_arrays(cls, shared: SharedParts, arrays: CheckedArrays, device: str) -> FlatExpert:

@@ -10,6 +10,8 @@ from hiergraph.native import kernel
 # The solver sees mentions at this scale, which sets how strongly their weights are held to the prior.
 MENTION_SCALE = 0.5
 _TOLERANCE, _MOST_PASSES = 0.1, 30
+# Someone has looked at a rejected label, which is not so for every label that a document lacks.
+_REJECTED_WEIGHT = 5
 
 
 @kernel
@@ -24,9 +26,9 @@ def row_squares(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @kernel
 def solve_nodes(
-    nodes: np.ndarray, terms: WeightedRows, mentions: WeightedRows, names: WeightedRows, documents: Rows, parents: Rows,
-    squares: np.ndarray, limits: np.ndarray, levels: np.ndarray, prior: np.ndarray,
-    width: int, cost: float, prune: float,
+    nodes: np.ndarray, terms: WeightedRows, mentions: WeightedRows, names: WeightedRows, documents: Rows,
+    rejected: Rows, parents: Rows, squares: np.ndarray, costs: np.ndarray, limits: np.ndarray, levels: np.ndarray,
+    priors: np.ndarray, first_replayed: int, width: int, prune: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """Solve the SVM of each node. Gives the number of its weights, their terms, their values, and its `gains`."""
     weights, place = np.zeros(width, np.float32), np.full(len(limits), -1, np.int32)
@@ -41,6 +43,16 @@ def solve_nodes(
                 if place[row] < 0 and (source == node or levels[node] <= limits[row]):
                     pool[size], place[row] = row, size
                     size += 1
+        refusing = rejected.indices[rejected.offsets[node] : rejected.offsets[node + 1]]
+        for row in refusing:
+            if place[row] < 0:
+                pool[size], place[row] = row, size
+                size += 1
+        ridges = np.empty(size, np.float32)
+        for at in range(size):
+            ridges[at] = 0.5 / costs[pool[at]]
+        for row in refusing:
+            ridges[place[row]] /= _REJECTED_WEIGHT
         extras = np.zeros((size, 3), np.float32)
         extras[:, 0] = 1
         for kind in range(2):
@@ -49,9 +61,10 @@ def solve_nodes(
                     extras[place[mentions.indices[at]], 1 + kind] = MENTION_SCALE * mentions.values[at]
         rows, own = pool[:size], slice(names.offsets[node], names.offsets[node + 1])
         place[rows] = -1
-        weights[names.indices[own]], gains[number] = names.values[own], prior
+        weights[names.indices[own]], gains[number] = names.values[own], priors[node]
         positives = documents.offsets[node + 1] - documents.offsets[node]
-        moved = _descend(rows, positives, terms, squares, extras, weights, gains[number], cost, node)
+        targets = _targets(rows, positives, terms, weights, gains[number, 0], first_replayed)
+        moved = _descend(rows, positives, terms, squares, extras, weights, gains[number], ridges, targets, node)
         gains[number, 1:] *= MENTION_SCALE
         if kept + width > len(kept_terms):
             kept_terms, kept_weights = (
@@ -77,6 +90,21 @@ def solve_nodes(
 
 
 @kernel
+def _targets(
+    rows: np.ndarray, positives: int, terms: WeightedRows, weights: np.ndarray, bias: np.float32, first_replayed: int
+) -> np.ndarray:
+    """The margin that each row is to have: 1, or for a replayed row no more than it has already."""
+    targets = np.ones(len(rows), np.float32)
+    for at, row in enumerate(rows):
+        if row >= first_replayed:
+            margin = bias
+            for entry in range(np.uint64(terms.offsets[row]), np.uint64(terms.offsets[row + 1])):
+                margin += weights[np.uint32(terms.indices[entry])] * terms.values[entry]
+            targets[at] = min(margin if at < positives else -margin, np.float32(1))
+    return targets
+
+
+@kernel
 def _collect(
     places: np.ndarray, weights: np.ndarray, prune: float, terms: np.ndarray, kept: np.ndarray, count: int
 ) -> int:
@@ -92,12 +120,12 @@ def _collect(
 @kernel
 def _descend(
     rows: np.ndarray, positives: int, terms: WeightedRows, squares: np.ndarray, extras: np.ndarray,
-    weights: np.ndarray, gains: np.ndarray, cost: float, seed: int,
+    weights: np.ndarray, gains: np.ndarray, ridges: np.ndarray, targets: np.ndarray, seed: int,
 ) -> np.ndarray:  # fmt: skip
     """Dual coordinate descent on the squared hinge loss (Hsieh et al., 2008). Marks the rows that moved the weights."""
     offsets, indices, values = terms
     duals, moved = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.bool_)
-    order, active, ridge = np.arange(len(rows)), len(rows), 0.5 / cost
+    order, active = np.arange(len(rows)), len(rows)
     state, ceiling = np.uint64(seed), np.inf
     for _ in range(_MOST_PASSES):
         for at in range(active - 1, 0, -1):
@@ -112,7 +140,8 @@ def _descend(
             for entry in range(start, stop):
                 product += weights[np.uint32(indices[entry])] * values[entry]
             margin = linear_margin(product, gains, extras[i, 1], extras[i, 2])
-            slope = sign * margin - 1 + ridge * duals[i]
+            ridge = ridges[i]
+            slope = sign * margin - targets[i] + ridge * duals[i]
             if duals[i] == 0 and slope > ceiling:  # well outside the margin: set aside until the last check
                 continue
             order[staying], order[turn] = i, order[staying]

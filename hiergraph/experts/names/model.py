@@ -17,7 +17,8 @@ from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.names import FULL_RARITY, NameMatcher, all_spellings
 from hiergraph.text.subwords import SimilarWords, TokenTerms, expand
-from hiergraph.text.vocabulary import read_words
+from hiergraph.text.tokens import Spans
+from hiergraph.text.vocabulary import Tokens, Vocabulary, read_words
 
 # The labels that a text proposes: the fewest, one more for so many tokens, and the most.
 _FEWEST, _TOKENS_EACH, _MOST = 15, 100, 100
@@ -58,11 +59,11 @@ class NamesExpert(Expert):
         ),
     )
 
-    def __init__(self, shared: SharedParts, arrays: CheckedArrays) -> None:
-        self.shared, self.arrays, taxonomy = shared, arrays.unchecked(), shared.taxonomy
+    def __init__(self, taxonomy: Taxonomy, vocabulary: Vocabulary, arrays: CheckedArrays) -> None:
+        self.taxonomy, self.vocabulary, self.arrays = taxonomy, vocabulary, arrays.unchecked()
         sizes, keys = arrays.within("ngrams.sizes", np.int32, 1, 255, None), arrays.take("ngrams.keys", np.int64, None)
         self.similar = SimilarWords(keys, arrays.rows("ngrams.words", len(keys), len(sizes)), sizes)
-        self.of_known_words = arrays.weighted_rows("known_words", len(shared.featurizer.vocabulary), len(sizes))
+        self.of_known_words = arrays.weighted_rows("known_words", len(vocabulary), len(sizes))
         owners = arrays.within("owners", np.int32, 0, len(taxonomy) - 1, None)
         names = arrays.weighted_rows("words", len(owners), len(sizes))
         arrays.require(np.diff(names.offsets).all() and (names.values > 0).all(), "words", "has an empty name")
@@ -83,33 +84,36 @@ class NamesExpert(Expert):
 
     @classmethod
     def applies(cls, shared: SharedParts) -> bool:
-        return shared.config.names
+        return shared.config.names and shared.examples > 0
 
     @classmethod
     def from_arrays(cls, shared: SharedParts, arrays: CheckedArrays, device: str) -> NamesExpert:
-        return cls(shared, arrays)
+        return cls(shared.taxonomy, shared.featurizer.vocabulary, arrays)
 
     def to_arrays(self) -> ArrayDict:
         return self.arrays
 
     def propose(self, features: Features, query: Query) -> LabelScores:
-        tokens, unknown = features.tokens, features.unknown
-        if tokens.cut or unknown is None:
-            tokens, unknown = read_words(self.shared.featurizer.vocabulary, features.texts, _WHOLE_TEXT)
-        matches = locate(self.matcher, expand(tokens, self.of_known_words, self.similar.find(unknown)))
-        counts = (_FEWEST + tokens.lengths // _TOKENS_EACH).clip(max=_MOST) * (
-            1 if query.is_assigned else _CLOSED_SHARE
+        return self.describe(
+            features.texts, features.tokens, features.unknown, 1 if query.is_assigned else _CLOSED_SHARE
         )
+
+    def describe(self, texts: Sequence[str], tokens: Tokens, unknown: Spans | None, share: float = 1) -> LabelScores:
+        """The features of the labels that some texts match. `share` scales the number that are proposed."""
+        if tokens.cut or unknown is None:
+            tokens, unknown = read_words(self.vocabulary, texts, _WHOLE_TEXT)
+        matches = locate(self.matcher, expand(tokens, self.of_known_words, self.similar.find(unknown)))
+        counts = (_FEWEST + tokens.lengths // _TOKENS_EACH).clip(max=_MOST) * share
         return LabelScores(*_describe(matches, tokens.lengths, counts.astype(np.int64), self.tables))
 
     def name_words(self, texts: Sequence[str]) -> TokenTerms:
         """The words of names that each token of some texts stands for."""
-        tokens, unknown = read_words(self.shared.featurizer.vocabulary, texts, _WHOLE_TEXT)
+        tokens, unknown = read_words(self.vocabulary, texts, _WHOLE_TEXT)
         return expand(tokens, self.of_known_words, self.similar.find(unknown))
 
     def matched_names(self, text: str) -> dict[int, list[str]]:
         """For each label, its names whose words stand together in a text, best first."""
-        matches, taxonomy = locate(self.matcher, self.name_words([text])), self.shared.taxonomy
+        matches, taxonomy = locate(self.matcher, self.name_words([text])), self.taxonomy
         found: dict[int, list[str]] = {}
         for at in np.argsort(-matches.closeness, kind="stable"):
             if matches.closeness[at] >= MIN_SHARE:

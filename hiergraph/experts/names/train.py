@@ -9,11 +9,13 @@ import scipy.sparse as sp
 
 from hiergraph.arrays import CheckedArrays, Rows, WeightedRows, cells, row_arrays, row_numbers
 from hiergraph.batching import budget_slices
-from hiergraph.experts.expert import TrainingData
+from hiergraph.experts.expert import Lesson, TrainingData
 from hiergraph.experts.names.matching import locate
 from hiergraph.experts.names.model import NamesExpert
 from hiergraph.native import threaded
+from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
+from hiergraph.text import Vocabulary
 from hiergraph.text.names import all_spellings
 from hiergraph.text.subwords import SimilarWords
 from hiergraph.text.tokens import Spans, tokenize_each
@@ -34,13 +36,28 @@ class _Name(NamedTuple):
 
 
 def fit(data: TrainingData) -> NamesExpert:
-    """Index every name of every label."""
-    names = _distinct_names(data.shared.taxonomy)
+    """Index the names, and count their matches in the training texts."""
+    expert = index_names(data.shared.taxonomy, data.shared.featurizer.vocabulary, data.features.words)
+    return _with_matches(expert, data.examples)
+
+
+def learn(expert: NamesExpert, lesson: Lesson) -> NamesExpert:
+    """Take in the new words, and count the matches in the texts that are new."""
+    vocabulary = lesson.shared.featurizer.vocabulary
+    added = expert.similar.find(Spans.of(vocabulary.words[len(expert.vocabulary) :]))
+    arrays = expert.arrays | row_arrays("known_words", WeightedRows.join([expert.of_known_words, added]))
+    grown = NamesExpert(expert.taxonomy, vocabulary, CheckedArrays(arrays))
+    return _with_matches(grown, lesson.examples.subset(np.flatnonzero(~lesson.is_correction)))
+
+
+def index_names(taxonomy: Taxonomy, vocabulary: Vocabulary, documents: sp.csr_matrix) -> NamesExpert:
+    """Index every name of every label. `documents` has the words of some texts, which tell how rare a name is."""
+    names = _distinct_names(taxonomy)
     word_ids = {word: id for id, word in enumerate(sorted(set(chain.from_iterable(name.words for name in names))))}
     similar = SimilarWords.fit(Spans.of(list(word_ids)))
-    known_words = similar.find(Spans.of(data.shared.featurizer.vocabulary.words))
+    known_words = similar.find(Spans.of(vocabulary.words))
     words = Rows.from_lists([sorted(word_ids[word] for word in name.words) for name in names])
-    weights = _rarity(words, known_words, data.features.words, len(word_ids))[words.indices]
+    weights = _rarity(words, known_words, documents, len(word_ids))[words.indices]
     heaviest_first = np.lexsort((-weights, row_numbers(words.offsets)))
     owners_of = Counter(name.words for name in names)
     arrays = {
@@ -55,8 +72,7 @@ def fit(data: TrainingData) -> NamesExpert:
         "ambiguity": np.array([owners_of[name.words] for name in names], np.int32),
         "matches": np.zeros((3, len(names)), np.float32),
     }
-    arrays["matches"] = _count_matches(NamesExpert(data.shared, CheckedArrays(arrays)), data)
-    return NamesExpert(data.shared, CheckedArrays(arrays))
+    return NamesExpert(taxonomy, vocabulary, CheckedArrays(arrays))
 
 
 def _distinct_names(taxonomy: Taxonomy) -> list[_Name]:
@@ -85,9 +101,9 @@ def _rarity(names: Rows, known_words: WeightedRows, documents: sp.csr_matrix, nu
     return idf.clip(min=0.01).astype(np.float32)
 
 
-def _count_matches(expert: NamesExpert, data: TrainingData) -> np.ndarray:
-    """For each name, the training texts that match it, and those of them that have its label in each reading."""
-    examples, owners, levels = data.examples, expert.tables.owners, data.shared.taxonomy.levels
+def _with_matches(expert: NamesExpert, examples: Examples) -> NamesExpert:
+    """Count, for each name, the texts that match it, and those of them that have its label in each reading."""
+    owners, levels = expert.tables.owners, expert.taxonomy.levels
 
     def count(some: slice) -> np.ndarray:
         matches = locate(expert.matcher, expert.name_words(examples.texts[some]))
@@ -99,4 +115,5 @@ def _count_matches(expert: NamesExpert, data: TrainingData) -> np.ndarray:
         ]
         return np.array([np.bincount(matches.names, weights * each, len(owners)) for each in right], np.float32)
 
-    return np.sum(threaded(count, budget_slices(map(len, examples.texts), 2_000_000, 5000)), 0)
+    counts = sum(threaded(count, budget_slices(map(len, examples.texts), 2_000_000, 5000)), expert.arrays["matches"])
+    return NamesExpert(expert.taxonomy, expert.vocabulary, CheckedArrays(expert.arrays | {"matches": counts}))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from functools import cached_property
 
 import numpy as np
@@ -42,8 +41,9 @@ class NeighborsExpert(Expert):
         self.shared, self.arrays, taxonomy = shared, arrays.unchecked(), shared.taxonomy
         self.assigned = arrays.rows("labels", None, len(taxonomy)).to_matrix(len(taxonomy))
         self.terms = arrays.weighted_rows("terms", self.assigned.shape[0], shared.featurizer.num_terms, np.uint8)
-        self.ids: list[str | int] = json.loads(arrays.take("ids", np.uint8, None).tobytes())
+        self.ids: list[str | int] = arrays.json("ids")
         arrays.require(len(self.ids) == self.assigned.shape[0], "ids", "does not fit the documents")
+        self.fingerprints = arrays.take("fingerprints", np.int64, len(self.ids))
         self.closed = reach(self.assigned, taxonomy.parents)
 
     @classmethod

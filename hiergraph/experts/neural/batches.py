@@ -40,8 +40,11 @@ class TrainingBatch(NamedTuple):
     targets: Tensor
 
 
-def draw_batch(truth: sp.csr_matrix, limits: np.ndarray, tree: LabelTree) -> TrainingBatch:
-    """Draw a task and known nodes for each document. Its targets are the other children of its true nodes."""
+def draw_batch(truth: sp.csr_matrix, limits: np.ndarray, tree: LabelTree, rejected: sp.csr_matrix) -> TrainingBatch:
+    """Draw a task and known nodes for each document.
+
+    Its targets are the other children of its true nodes, and its rejected labels once more.
+    """
     count, rows = len(limits), row_numbers(truth.indptr)
     shuffled = truth.indices[np.argsort(rows + torch.rand(truth.nnz, dtype=torch.double).numpy())]
     fan_out = np.diff(tree.children.indptr)
@@ -50,7 +53,9 @@ def draw_batch(truth: sp.csr_matrix, limits: np.ndarray, tree: LabelTree) -> Tra
     steps = np.empty((3, count * fan_out[-1] + fan_out[shuffled].sum()), np.int64)
     graphs = (Rows(truth.indptr, shuffled), tree.parent_rows, tree.child_rows)
     used = _draw(*graphs, tree.levels, limits, torch.rand(count, 3).numpy(), stamps, tasks, is_known, steps)
-    (step_rows, step_nodes, targets), asked = steps[:, :used], stamps[_MET] > 0
+    refused = np.stack([*rejected.nonzero(), np.zeros(rejected.nnz, np.int64)])
+    (step_rows, step_nodes, targets), asked = np.hstack([steps[:, :used], refused]), stamps[_MET] > 0
+    asked[refused[1]] = True
     cells = step_rows * asked.sum() + (np.cumsum(asked) - 1)[step_nodes]
     known_nodes, columns = np.unique(shuffled[is_known].astype(np.int64), return_inverse=True)
     bag = known_bag(sp.csr_matrix((is_known[is_known], (rows[is_known], columns)), (count, len(known_nodes))))

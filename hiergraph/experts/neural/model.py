@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arrays import ArrayDict, CheckedArrays, WeightedRows, prefixed
+from hiergraph.arrays import ArrayDict, CheckedArrays, WeightedRows
 from hiergraph.experts.expert import STEP_FEATURES, Expert, SharedParts
 from hiergraph.experts.featurizer import Features
 from hiergraph.experts.steps import DenseSteps
 from hiergraph.linalg import embedding_bag, gelu, layer_norm, linear
 from hiergraph.scoring.query import Query
 from hiergraph.text import Tfidf
-
-if TYPE_CHECKING:
-    from hiergraph.nn.encoder import Encoder
 
 # The rows of the task embedding: tagging, completing, and refining from the levels 2, 3, 4, and 5 or deeper.
 NUM_TASKS = 6
@@ -32,8 +27,8 @@ class NeuralExpert(Expert):
     feature_names = STEP_FEATURES
     optional = False
 
-    def __init__(self, shared: SharedParts, arrays: CheckedArrays, encoder: Encoder | None) -> None:
-        self.shared, self.encoder = shared, encoder
+    def __init__(self, shared: SharedParts, arrays: CheckedArrays) -> None:
+        self.shared, encoder = shared, shared.encoder
         dim, nodes, encoded = shared.config.dim, shared.tree.root, encoder.dim if encoder else 0
         shapes = {
             "words": (min(len(shared.featurizer.word_tfidf.idf), shared.config.embedded_words), dim),
@@ -43,7 +38,7 @@ class NeuralExpert(Expert):
             "known": (nodes, dim),
             **{f"{layer}.weight": (dim, dim) for layer in ("hidden", "output")},
             **{f"{layer}.bias": (dim,) for layer in ("hidden", "output")},
-            **({"project": (dim, encoded)} if encoder else {}),
+            **({"project": (dim, encoded), "centre": (encoded,)} if encoder else {}),
             "nodes": (nodes, dim + encoded),
             "biases": (nodes,),
         }
@@ -51,19 +46,19 @@ class NeuralExpert(Expert):
 
     @classmethod
     def from_arrays(cls, shared: SharedParts, arrays: CheckedArrays, device: str) -> NeuralExpert:
-        if not shared.config.encoder:
-            return cls(shared, arrays, None)
-        from hiergraph.nn.encoder import Encoder
-
-        cached = shared.config.encoder_cache and not shared.config.finetune
-        return cls(shared, arrays, Encoder.from_arrays(arrays.group("encoder"), cached, device))
+        return cls(shared, arrays)
 
     def to_arrays(self) -> ArrayDict:
-        return self.weights | (prefixed("encoder", self.encoder.to_arrays()) if self.encoder else {})
+        return self.weights
 
     def propose(self, features: Features, query: Query) -> DenseSteps:
+        texts = self.embed(embedded_words(self.shared, features), features.encoded, query)
+        return DenseSteps(texts, self.weights["nodes"], self.weights["biases"])
+
+    def embed(self, words: sp.csr_matrix, encoded: np.ndarray | None, query: Query) -> np.ndarray:
+        """The embeddings of texts, from their `embedded_words` and from the encoder's vectors."""
         weights, dim = self.weights, self.shared.config.dim
-        x = embedding_bag(WeightedRows.of(embedded_words(self.shared, features)), weights["words"])
+        x = embedding_bag(WeightedRows.of(words), weights["words"])
         tasks = (
             np.diff(query.known.indptr).clip(max=1) if query.from_level == 1 else min(query.from_level, NUM_TASKS - 1)
         )
@@ -71,12 +66,12 @@ class NeuralExpert(Expert):
         if query.known.nnz:
             known = known_bag(self.shared.tree.nodes_of(query.known))
             x += np.float32(dim**0.5) * embedding_bag(WeightedRows.of(known), weights["known"])
-        if self.encoder:
-            encoded = self.encoder.embed(features.texts) * np.float32(self.encoder.dim**0.5)
+        if encoded is not None:
+            encoded = (encoded - weights["centre"]) * np.float32(encoded.shape[1] ** 0.5)
             x += linear(encoded, weights["project"], np.zeros(dim, np.float32))
         hidden = gelu(linear(x, weights["hidden.weight"], weights["hidden.bias"]))
         x += linear(hidden, weights["output.weight"], weights["output.bias"])
-        return DenseSteps(np.hstack([x, encoded]) if self.encoder else x, weights["nodes"], weights["biases"])
+        return x if encoded is None else np.hstack([x, encoded])
 
 
 def embedded_words(shared: SharedParts, features: Features) -> sp.csr_matrix:

@@ -6,12 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hiergraph.arrays import CheckedArrays
+from hiergraph.arrays import CheckedArrays, empty_rows
 from hiergraph.devices import choose_device
-from hiergraph.experts.expert import Expert, TrainingData
+from hiergraph.experts.expert import Expert, Lesson, TrainingData
+from hiergraph.experts.inverted_index import WEIGHT_UNIT
 from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.linear.problem import LinearProblem
 from hiergraph.experts.neural.batches import draw_batch
 from hiergraph.experts.neural.model import NUM_TASKS, NeuralExpert, embedded_words
+from hiergraph.experts.steps import MARGIN_SCALE
 from hiergraph.graphs import core_graph, normalized_graph
 from hiergraph.layers.dropout import Dropout
 from hiergraph.nn.encoder import Encoder
@@ -19,24 +22,60 @@ from hiergraph.nn.graph_embedding import GraphEmbedding, label_centroids
 from hiergraph.nn.inputs import embedding_table, sample_terms
 from hiergraph.nn.training_module import TrainingModule
 from hiergraph.nn.upload import upload
+from hiergraph.scoring.query import Query
 
 # The length of a node's starting embedding.
 _NODE_LENGTH = 0.3
 # A fine-tuned encoder is centred on this many texts.
 _CENTRED_TEXTS = 256
 
+# The length of an embedding in `learn`. A longer one would move the nodes further.
+_TEXT_LENGTH = 0.5
+
+
+def fit(data: TrainingData) -> TrainingModule[Expert]:
+    """The network, for the training loop to train."""
+    return NeuralModule(data)
+
+
+def learn(expert: NeuralExpert, lesson: Lesson) -> NeuralExpert:
+    """Move the nodes' embeddings as the linear expert moves its weights, with the texts' embeddings as they are."""
+    shared, weights, config = lesson.shared, dict(expert.weights), lesson.shared.config
+    size = min(len(shared.featurizer.word_tfidf.idf), config.embedded_words)
+    weights["words"] = np.pad(weights["words"], ((0, size - len(weights["words"])), (0, 0)))
+    words = sp.vstack([embedded_words(shared, lesson.features), lesson.replayed_terms[:, :size]], "csr")
+    encoded = None
+    if shared.encoder is not None:  # the replayed documents have no text, and stand at the centre
+        centres = np.tile(weights["centre"], (lesson.replayed_terms.shape[0], 1))
+        encoded = np.vstack([shared.encoder.embed(lesson.examples.texts), centres])
+    nothing = Query.given(empty_rows(words.shape[0], len(shared.taxonomy)))
+    texts = NeuralExpert(shared, CheckedArrays(weights)).embed(words, encoded, nothing)
+    # In these units a logit is an SVM's margin.
+    scale = np.float32(_TEXT_LENGTH / max(np.linalg.norm(texts, axis=1).mean(), 1e-6))
+    start = sp.csr_matrix((weights["nodes"] / (scale * MARGIN_SCALE)).clip(-30, 30))
+    gains = np.pad(weights["biases"][:, None] / np.float32(MARGIN_SCALE), ((0, 0), (0, 2)))
+    problem = LinearProblem.of_lesson(lesson, sp.csr_matrix(texts * scale), start, gains, WEIGHT_UNIT / 2)
+    nodes, moved, moved_gains = problem.solve_changed(config.cost)
+    weights["nodes"], weights["biases"] = weights["nodes"].copy(), weights["biases"].copy()
+    weights["nodes"][nodes] += (moved * WEIGHT_UNIT - start[nodes]).toarray() * (scale * MARGIN_SCALE)
+    weights["biases"][nodes] = MARGIN_SCALE * moved_gains[:, 0]
+    return NeuralExpert(shared, CheckedArrays(weights))
+
 
 class NeuralModule(TrainingModule[Expert]):
     """The neural expert's network, with a binary cross entropy on each step from a true node."""
+
+    centre: Tensor
 
     def __init__(self, data: TrainingData) -> None:
         super().__init__()
         config, tree, device = data.shared.config, data.shared.tree, choose_device(data.device)
         self.shared, self.examples, self.truth = data.shared, data.examples, data.truth
+        self.rejected = data.examples.rejected > data.examples.labels
         self.words, dim = embedded_words(data.shared, data.features), config.dim
         self.encoder: Encoder | None = None
-        if config.encoder:
-            self._add_encoder(Encoder.fetch(config.encoder, config.encoder_cache and not config.finetune).to(device))
+        if data.shared.encoder is not None:
+            self._add_encoder(data.shared.encoder)
         self.tasks = nn.Embedding.from_pretrained(torch.zeros(NUM_TASKS, dim), freeze=False)
         self.norm, self.dropout = nn.LayerNorm(dim), Dropout(config.dropout)
         self.hidden, self.output = nn.Linear(dim, dim), nn.Linear(dim, dim)
@@ -53,7 +92,7 @@ class NeuralModule(TrainingModule[Expert]):
         config, device = self.shared.config, self.norm.weight.device
         drawn = (
             sample_terms(self.words, rows, config.word_dropout),
-            draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree),
+            draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree, self.rejected[rows]),
             self.encoded[rows] if self.encoder is not None and not config.finetune else None,
         )
         (terms, documents), batch, encoded = upload(drawn, device)
@@ -61,7 +100,8 @@ class NeuralModule(TrainingModule[Expert]):
         words, nodes = embeddings.split([len(terms), len(batch.nodes)])
         if self.encoder is not None:
             nodes = torch.cat([nodes, self.names(batch.nodes)], 1)
-            encoded = self.encoder([self.examples.texts[row] for row in rows]) if config.finetune else encoded
+            if config.finetune:
+                encoded = self.encoder([self.examples.texts[row] for row in rows]) - self.centre
         x = self.embed(documents @ words, batch.known @ self.known(batch.known_nodes), batch.tasks, encoded)
         logits = torch.addmm(self.biases(batch.nodes).T, x, nodes.T).flatten().gather(0, batch.cells)
         return functional.binary_cross_entropy_with_logits(logits.float(), batch.targets, reduction="sum") / len(rows)
@@ -82,6 +122,7 @@ class NeuralModule(TrainingModule[Expert]):
             weights |= self.get_submodule(name).state_dict(prefix=f"{name}.")
         if self.encoder is not None:
             nodes, weights["project"] = torch.cat([nodes, self.names.weight], 1), self.project.weight
+            weights["centre"] = self.centre
             if self.shared.config.finetune:
                 weights |= self.encoder.state_dict(prefix="encoder.")
         copies = {name: weight.detach().clone() for name, weight in weights.items()}
@@ -92,19 +133,17 @@ class NeuralModule(TrainingModule[Expert]):
         if self.encoder is not None and tuned:
             self.encoder.load_state_dict(tuned)
         own = {name: each.cpu().numpy() for name, each in weights.items() if not name.startswith("encoder.")}
-        return NeuralExpert(self.shared, CheckedArrays(own), self.encoder)
+        return NeuralExpert(self.shared, CheckedArrays(own))
 
     @torch.no_grad()
     def _add_encoder(self, encoder: Encoder) -> None:
         """A node's embedding gains a part that meets the text's vector, and starts as the vector of its name."""
         config, taxonomy, texts = self.shared.config, self.shared.taxonomy, self.examples.texts
-        if config.finetune:
-            encoder.unfreeze(config.encoder_rate)
-        encoded = encoder.eval()(texts[:_CENTRED_TEXTS] if config.finetune else texts)
-        encoder.centre.copy_(encoded.mean(0))
-        self.encoder, self.encoded = encoder, (encoded - encoder.centre).cpu()
+        encoded = torch.from_numpy(encoder.embed(texts[:_CENTRED_TEXTS] if config.finetune else texts))
+        self.register_buffer("centre", encoded.mean(0))
+        self.encoder, self.encoded = encoder, encoded - self.centre
         self.project = nn.Linear(encoder.dim, config.dim, bias=False)
-        names = encoder(taxonomy.names).cpu()
+        names = torch.from_numpy(encoder.embed(taxonomy.names, are_names=True))
         names = functional.pad(names - names.mean(0), (0, 0, 0, self.shared.tree.root - len(taxonomy)))
         self.names = embedding_table(_NODE_LENGTH * config.names * names, config)
 

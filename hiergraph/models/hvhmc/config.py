@@ -79,7 +79,7 @@ class HvhmcConfig(GraphConfig):
     count_tokens: bool = False
     learn_sharpness: bool = True
     chain: bool = True
-    label_scores: bool = True
+    label_scores: bool = False
     rescale: bool = True
     prior_bias: bool = True
     l2: NonNegativeFloat = 0.0

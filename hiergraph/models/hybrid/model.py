@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, prefixed, row_numbers
+from hiergraph.devices import choose_device, own_random_state
 from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.expert import STEP_FEATURES, Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Featurizer
@@ -23,6 +24,10 @@ from hiergraph.scoring.query import Query
 from hiergraph.scoring.scorer import BatchLimits, Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
+
+if TYPE_CHECKING:
+    from hiergraph.experts.neighbors.model import NeighborsExpert
+    from hiergraph.nn.encoder import Encoder
 
 Steps = TypeVar("Steps", SparseSteps, DenseSteps)
 # The walk's features that belong to no expert.
@@ -44,15 +49,26 @@ class Hybrid(Scorer):
         cls, taxonomy: Taxonomy, config: HybridConfig, vocabulary: Vocabulary, arrays: CheckedArrays, device: str
     ) -> Hybrid:
         tree = LabelTree.from_arrays(taxonomy, arrays.group("tree"))
-        shared = SharedParts(taxonomy, config, tree, Featurizer.from_arrays(config, tree, vocabulary, arrays))
+        featurizer = Featurizer.from_arrays(config, tree, vocabulary, arrays)
+        # Format 1 knew no model without examples.
+        examples = int(arrays.within("examples", np.int64, 0, 10**9, 1)[0]) if "examples" in arrays else 1
+        encoder = _stored_encoder(config, arrays.group("encoder"), device) if config.encoder else None
+        shared = SharedParts(taxonomy, config, tree, featurizer, examples, encoder)
         classes = expert_classes(shared).items()
         return cls(shared, {name: each.from_arrays(shared, arrays.group(name), device) for name, each in classes})
 
     def to_arrays(self) -> ArrayDict:
         arrays = self.shared.featurizer.to_arrays() | prefixed("tree", self.shared.tree.to_arrays())
+        arrays["examples"] = np.array([self.shared.examples])
+        arrays |= prefixed("encoder", self.shared.encoder.to_arrays() if self.shared.encoder else {})
         for name, expert in self.experts.items():
             arrays |= prefixed(name, expert.to_arrays())
         return arrays
+
+    @property
+    def neighbors(self) -> NeighborsExpert | None:
+        """The expert that holds the training documents' terms and labels."""
+        return cast("NeighborsExpert | None", self.experts.get("neighbors"))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -70,6 +86,7 @@ class Hybrid(Scorer):
 
     def score(self, texts: Sequence[str], query: Query) -> Candidates:
         features = self.shared.featurizer.transform(texts)
+        features.encoded = self.shared.encoder.embed(texts) if self.shared.encoder else None
         experts = {name: each for name, each in self.experts.items() if not each.optional or name in query.experts}
         proposals = {name: expert.propose(features, query) for name, expert in experts.items()}
         found = walk(
@@ -96,6 +113,18 @@ def expert_classes(shared: SharedParts) -> dict[str, type[Expert]]:
     """The experts of a model: those in its settings that apply to it."""
     classes = {name: resolve_name(EXPERTS[name].model) for name in shared.config.experts}
     return {name: each for name, each in classes.items() if each.applies(shared)}
+
+
+def _stored_encoder(config: HybridConfig, arrays: CheckedArrays, device: str) -> Encoder:
+    from hiergraph.nn.mean_encoder import MeanEncoder
+    from hiergraph.nn.sentence_encoder import SentenceEncoder
+
+    target, cached = choose_device(device), config.encoder_cache and not config.finetune
+    with own_random_state():
+        encoder = (
+            MeanEncoder(arrays, cached) if "description" in arrays else SentenceEncoder.from_arrays(arrays, cached)
+        )
+    return encoder.to(target).eval()
 
 
 def _feature_names(experts: Mapping[str, Expert]) -> tuple[str, ...]:

@@ -6,6 +6,8 @@ from pkgutil import resolve_name
 import numpy as np
 from torch import Tensor, nn
 
+from hiergraph.devices import choose_device
+from hiergraph.errors import InputError
 from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.expert import Expert, SharedParts, TrainingData
 from hiergraph.experts.featurizer import Featurizer
@@ -13,7 +15,9 @@ from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.models.hybrid.model import Hybrid, expert_classes
 from hiergraph.nn import processes
+from hiergraph.nn.encoder import Encoder
 from hiergraph.nn.graph_embedding import label_centroids
+from hiergraph.nn.sentence_encoder import SentenceEncoder
 from hiergraph.nn.training_module import TrainingModule
 from hiergraph.nn.word_vectors import starting_vectors
 from hiergraph.scoring.query import Examples
@@ -21,6 +25,9 @@ from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.names import TokenizedNames
+
+# So many unlabelled texts are enough for the weights and the starting vectors of words.
+_MOST_UNLABELLED = 5000
 
 
 class HybridModule(TrainingModule[Scorer]):
@@ -56,14 +63,33 @@ class HybridModule(TrainingModule[Scorer]):
 
 def training_data(taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: str) -> TrainingData:
     """Fit the vocabulary, cluster the labels, and compute the training documents' features."""
-    names = TokenizedNames.of(taxonomy if config.names else ())
+    if not examples.num_labelled and not (config.names and "zero_shot" in config.experts):
+        raise InputError("with no labelled document, the model needs the expert zero_shot and the labels' names")
+    names, labelled = TokenizedNames.of(taxonomy if config.names else ()), examples.texts or [""]
     name_words = list(set(chain.from_iterable(names.words)))
-    words = CorpusWords.fit(examples.texts, 2, config.max_words, config.max_tokens, also=name_words)
+    unlabelled = examples.unlabelled[:: len(examples.unlabelled) // _MOST_UNLABELLED + 1]
+    words = CorpusWords.fit([*labelled, *unlabelled], 2, config.max_words, config.max_tokens, also=name_words)
     embedded = words.matrix[:, : config.embedded_words]
-    vectors = starting_vectors(embedded, words.vocabulary.words[: config.embedded_words], config.dim, config)
-    tree = LabelTree.cluster(
-        taxonomy, processes.from_first(label_centroids(vectors, embedded, examples.labels).numpy())
-    )
-    shared = SharedParts(taxonomy, config, tree, Featurizer.fit(config, tree, words, names))
-    features = shared.featurizer.transform_corpus(examples.texts)
+    dim = config.dim if examples.num_labelled else 1
+    vectors = starting_vectors(embedded, words.vocabulary.words[: config.embedded_words], dim, config)
+    centroids = np.zeros((len(taxonomy), dim), np.float32)
+    if examples.num_labelled:
+        centroids = label_centroids(vectors, embedded[: len(examples)], examples.labels).numpy()
+    tree = LabelTree.cluster(taxonomy, processes.from_first(centroids))
+    featurizer, encoder = Featurizer.fit(config, tree, words, names), _encoder(config, examples, device)
+    shared = SharedParts(taxonomy, config, tree, featurizer, examples.num_labelled, encoder)
+    features = featurizer.transform_corpus(labelled)
     return TrainingData(shared, examples, features, tree.nodes_of(examples.labels), vectors.numpy(), device)
+
+
+def _encoder(config: HybridConfig, examples: Examples, device: str) -> Encoder | None:
+    """All folds share a frozen encoder. One that is to be tuned is fetched afresh."""
+    if not config.encoder:
+        return None
+    if config.finetune and examples.num_labelled:
+        encoder = SentenceEncoder.fetch(config.encoder, cached=False).to(choose_device(device))
+        encoder.unfreeze(config.encoder_rate)
+        return encoder
+    if "encoder" not in examples.cache:
+        examples.cache["encoder"] = SentenceEncoder.fetch(config.encoder, config.encoder_cache)
+    return examples.cache["encoder"].to(choose_device(device))

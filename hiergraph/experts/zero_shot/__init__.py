@@ -1,0 +1,1 @@
+"""Scoring labels that have no examples."""
