@@ -1,3 +1,5 @@
+import os
+import shutil
 from functools import cache, partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
@@ -96,3 +98,19 @@ def server(tmp_path):
         Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         yield SimpleNamespace(folder=folder, requests=requests, url=f"http://127.0.0.1:{http.server_port}/")
         http.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        pytest.skip("chromium and chromedriver are not on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    quiet = ("gpu", "quic", "background-networking", "component-update", "sync", "dev-shm-usage")
+    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    for flag in ("--headless", "--no-first-run", *(f"--disable-{each}" for each in quiet), *as_root):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        driver.implicitly_wait(5)
+        yield driver

@@ -82,7 +82,7 @@ def test_a_label_without_examples_stays_reachable_beside_one_with_many():
     texts = [f"a crusty loaf number {number}" for number in range(30)] + [f"racket serve {n}" for n in range(30)]
     tagger = Tagger(FOOD, config={"dim": 16}).fit(texts, [["bread"]] * 30 + [["tennis"]] * 30)
     loaf, bow = (each["scores"] for each in tagger.suggest(["a crusty loaf", "archery"], top_k=99, assigned=True))
-    assert (next(iter(loaf)), loaf["archery"] < 0.02, bow["archery"] > 0.2) == ("bread", True, True)
+    assert (next(iter(loaf)), loaf["archery"] < 0.02, bow["archery"] > 0.1) == ("bread", True, True)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from tests.toy import ROOT
 ORDER = [
     *("errors", "batching", "native", "devices", "arrays", "linalg", "io", "lookup", "taxonomy", "corpus", "metrics"),
     *("text", "graphs", "datasets", "layers", "scoring", "nn", "experts", "models", "inference", "training"),
-    *("storage", "tagger", "review", "cli", "__main__"),
+    *("storage", "tagger", "review", "serve", "cli", "__main__"),
 ]
 PUBLIC = {"Corpus": "corpus", "InputError": "errors", "Tagger": "tagger", "Taxonomy": "taxonomy"}
 MODULES = {

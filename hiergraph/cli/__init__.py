@@ -14,7 +14,7 @@ from typing import Any
 
 import typer
 
-from hiergraph.cli import curation, demo, evaluate, learn, tagging, taxonomy, train
+from hiergraph.cli import curation, demo, evaluate, learn, serving, tagging, taxonomy, train
 from hiergraph.errors import LOG, InputError, InputWarning, printable
 
 app = typer.Typer(
@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 for command in (
     *(train.train, learn.learn, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy),
-    *(curation.audit, curation.explain, curation.report, curation.update, demo.demo),
+    *(curation.audit, curation.explain, curation.report, curation.update, serving.serve, serving.annotate, demo.demo),
 ):
     app.command()(command)
 

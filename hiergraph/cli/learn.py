@@ -31,13 +31,17 @@ def learn(
     from hiergraph.corpus import collect
 
     with storage.learning_lock(out):
+        version = storage.version(out)
         tagger = Tagger.load(model, device=device).set_params(verbose=True)
         lesson = collect(tagger.taxonomy, documents(tagger.taxonomy))
         if not (
             count := sum(bool(own or refused) for own, refused in zip(lesson.labels, lesson.rejected, strict=True))
         ):
             raise InputError(f"{corpus}: no document has a label or a rejected one; --label-column names their column")
-        tagger.partial_fit(lesson).save(out)
+        tagger.partial_fit(lesson)
+        if storage.version(out) != version:
+            raise InputError(f"{out}: another program has saved a model here meanwhile, so nothing was written")
+        tagger.save(out)
     print(f"learned {counted(count, 'document')}, and saved the model in {out}", file=sys.stderr)
     if learned := tagger.predictor_.training.learned:
         warn(stale_calibration(learned))

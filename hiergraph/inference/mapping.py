@@ -179,9 +179,9 @@ def _map(
                     max(stamps[parent, 4], stamps[label, 4]),
                 )
         for number, label in enumerate(tables.added):
-            lowest = np.float64(1)
+            lowest = 1.0
             for parent in _row(parents, label):
-                lowest = min(lowest, holds[parent])
+                lowest = min(lowest, float(holds[parent]))
             own[label], stamps[label, 4] = max(lowest * steps[row, number], _LEAST_SCORE), row
             holds[label] = max(holds[label], lowest * steps[row, number])
         if count + seen > len(columns):

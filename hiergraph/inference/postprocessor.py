@@ -95,7 +95,7 @@ class Postprocessor:
         scores = self.ranker.probabilities(candidates) if self.ranker else sigmoid(prior.astype(float))
         if self.mixture:  # validation data says little of labels that it lacks, so a sure zero-shot score stands
             zero_shot, support = (candidates.features[:, candidates.names.index(name)] for name in _UNSEEN_FEATURES)
-            scores = np.maximum(scores, self.mixture[1] * zero_shot**3 * (support == 0))
+            scores = np.maximum(scores, self.mixture[1] * zero_shot**2 * (support == 0))
         predictions = Predictions(
             self.taxonomy, candidates.offsets, candidates.columns, scores, candidates.eligible, not self.assigned
         )

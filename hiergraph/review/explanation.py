@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
 _MOST_TRIED, _MOST_SHOWN = 1000, 3
+_QUICK_TOKENS, _QUICK_TRIED = 600, 400
 _MOST_CHARACTERS, _LONGEST_TOKEN = 100_000, 40
 
 
@@ -117,6 +118,14 @@ def explain(
     ]
 
 
+def words_behind(predictor: Predictor, text: str, labels: Sequence[str], most: int = 8) -> list[dict[str, float]]:
+    """The words that drive each of some labels as assigned, chosen or not. It tries fewer words than `explain`."""
+    taxonomy, query = predictor.taxonomy, as_query(predictor.taxonomy, 1, None, None, None, 0, True)
+    words, texts = _without_each_word(text, _QUICK_TOKENS, _QUICK_TRIED)
+    query = replace(query, required=taxonomy.encode([labels])).subset(np.zeros(len(texts), int))
+    return _falls(predictor.predict(texts, query), list(map(taxonomy.column, labels)), words, most)
+
+
 def _path(taxonomy: Taxonomy, label: str, closed: dict[str, float], known: list[str]) -> list[Step]:
     scores, ids = closed | dict.fromkeys(known, 1.0), [label]
     while parents := taxonomy[ids[0]].parents:  # the weakest parent is the one that caps the score
@@ -128,7 +137,7 @@ def _path(taxonomy: Taxonomy, label: str, closed: dict[str, float], known: list[
 
 
 def _word_falls(predictor: Predictor, text: str, query: Query, columns: list[int], most: int) -> list[dict[str, float]]:
-    words, texts = _without_each_word(text, predictor.scorer.vocabulary.max_tokens)
+    words, texts = _without_each_word(text, predictor.scorer.vocabulary.max_tokens, _MOST_TRIED)
     return _falls(predictor.predict(texts, query.subset(np.zeros(len(texts), int))), columns, words, most)
 
 
@@ -175,7 +184,7 @@ def _neighbors(predictor: Predictor, text: str, query: Query, columns: list[int]
     ]
 
 
-def _without_each_word(text: str, max_tokens: int) -> tuple[list[str], list[str]]:
+def _without_each_word(text: str, max_tokens: int, most: int) -> tuple[list[str], list[str]]:
     """Some words; and the text as far as the model reads it, followed by its copies that each lack one of them."""
     found = scan([text], max_tokens)
     if len(found.ends) and found.ends[-1] > _MOST_CHARACTERS:  # huge tokens or gaps, which no copy needs
@@ -185,7 +194,7 @@ def _without_each_word(text: str, max_tokens: int) -> tuple[list[str], list[str]
     whole, places = found.folded[: spans[-1][1] if spans else 0], dict[str, list[tuple[int, int]]]()
     for start, end in spans:
         places.setdefault(whole[start:end], []).append((start, end))
-    tried = [word for word, _ in Counter({word: len(each) for word, each in places.items()}).most_common(_MOST_TRIED)]
+    tried = [word for word, _ in Counter({word: len(each) for word, each in places.items()}).most_common(most)]
 
     def without(word: str) -> str:
         ends, starts = [0, *(end for _, end in places[word])], [*(start for start, _ in places[word]), len(whole)]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # So many texts are compared with each other, and each can stand for so many of them.
 _POOL, _NEIGHBORS = 10_000, 100
-_DIM, _MOST_WORDS, _MOST_TOKENS = 256, 50_000, 1000
+_DIM, _MOST_WORDS, _MOST_TOKENS = 64, 50_000, 1000
 # With so many examples a model's doubts count half.
 _HALF_TRUSTED = 200
 

@@ -7,9 +7,9 @@ from hiergraph.errors import InputError
 from hiergraph.inference.predictor import Predictor
 from hiergraph.io.files import Source
 from hiergraph.storage import format1, format2
-from hiergraph.storage.folder import MANIFEST, check_target, learning_lock, locked, read_manifest, write_folder
+from hiergraph.storage.folder import MANIFEST, check_target, learning_lock, locked, read_manifest, version, write_folder
 
-__all__ = ["FORMAT_VERSION", "check_target", "learning_lock", "load", "save"]
+__all__ = ["FORMAT_VERSION", "check_target", "learning_lock", "load", "save", "version"]
 
 FORMAT_VERSION = 2
 

@@ -70,6 +70,13 @@ def read_manifest(path: Path) -> dict[str, Any]:
         return dict(json.loads((path / MANIFEST).read_bytes()))
 
 
+def version(folder: Source) -> bytes | None:
+    """A value that changes whenever the folder gets another model; None while it has none."""
+    with suppress(OSError):
+        return (Path(folder) / MANIFEST).read_bytes()
+    return None
+
+
 def read_file(path: Path, name: str, checksum: int) -> Any:
     """The JSON value or the arrays of one of a model's files, once its checksum has been checked."""
     with _naming(name):

@@ -1,8 +1,4 @@
-import os
-import shutil
-
 import numpy as np
-import pytest
 import scipy.sparse as sp
 
 from hiergraph import Taxonomy, review
@@ -11,22 +7,6 @@ from hiergraph.taxonomy import Label
 from tests.toy import TAXONOMY, toy_corpus
 
 MARKUP = '</script><img src=x onerror="document.title=1"> & <b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("chromium and chromedriver are not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    quiet = ("gpu", "quic", "background-networking", "component-update", "sync", "dev-shm-usage")
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    for flag in ("--headless", "--no-first-run", *(f"--disable-{each}" for each in quiet), *as_root):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        driver.implicitly_wait(5)
-        yield driver
 
 
 def test_the_curve_by_hand():

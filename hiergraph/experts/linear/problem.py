@@ -25,6 +25,7 @@ _SAMPLED_DOCUMENTS = 3000
 _COSTS = (0.5, 1.0, 2.0)
 # The cost is chosen on a sample of nodes, with this share of the work. The first cost stands without enough evidence.
 _MOST_TRIED, _TRIED_SHARE, _FEWEST_HELD = 200, 0.1, 50
+_LEARNING_COST = 1.0
 # A correction must also undo what its document taught before.
 _CORRECTION_WEIGHT = 10
 
@@ -86,7 +87,7 @@ class LinearProblem:
         own = self.documents[: len(self.limits) - self.replayed].getnnz(0)
         nodes = np.union1d(np.flatnonzero(self.tree.parents @ own), self.rejected.indices)
         nodes = nodes[nodes < self.tree.root]
-        return nodes, *self._solve(nodes, cost or _COSTS[0])
+        return nodes, *self._solve(nodes, cost or _LEARNING_COST)
 
     def learn(self, cost: float | None) -> LinearExpert:
         """The expert whose weights are `start`, after the documents have moved them."""

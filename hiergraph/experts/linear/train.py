@@ -15,7 +15,7 @@ from hiergraph.text.names import all_spellings
 # The length of the weights that a label starts with, from the words of its name.
 _NAME_WEIGHT = 0.5
 # A few documents move a weight little, so `learn` keeps weights down to this share of the usual least.
-_LEARNED_PRUNE = 0.5
+_LEARNED_PRUNE = 0.3
 
 
 def fit(data: TrainingData) -> LinearExpert:

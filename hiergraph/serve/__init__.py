@@ -1,0 +1,1 @@
+"""The HTTP service and the annotation page. They need the extra `serve`."""

@@ -1,0 +1,109 @@
+"""A model's folder as a project: warm in memory, and taken up again when it is replaced on disk."""
+
+from __future__ import annotations
+
+import gc
+import os
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from hiergraph import storage
+from hiergraph.errors import LOG, InputError, tallied
+from hiergraph.inference.arguments import as_query
+from hiergraph.io.records import Answer
+from hiergraph.io.taxonomies.languages import language_tag, name_in, same_language
+from hiergraph.serve.search import LabelSearch
+from hiergraph.storage.folder import MANIFEST
+
+Labels = Sequence[Sequence[str]]
+_SECONDS_BETWEEN_LOOKS = 0.5
+
+
+class LoadedModel:
+    """One version of a model, with all that answering needs. A request uses one from its start to its end."""
+
+    def __init__(self, folder: Path, device: str, language: str | None) -> None:
+        self.predictor = storage.load(folder, device)
+        self.taxonomy, self.has_assigned = self.predictor.taxonomy, self.predictor.assigned is not None
+        self.modified = datetime.fromtimestamp((folder / MANIFEST).stat().st_mtime, UTC)
+        preferred = [(label, name) for label in self.taxonomy for name in label.names if name.kind == "preferred"]
+        self.languages = sorted({name.language for _, name in preferred} - {""})
+        shown = Counter(name.language for label, name in preferred if name.language and name.text == label.name)
+        self.asked_language = self.check_language(language)
+        # "und" is the code for an undetermined language.
+        self.language = self.asked_language or max(shown, key=shown.__getitem__, default="und")
+        self.search = LabelSearch(self.taxonomy)
+        self._warm_up()
+
+    def check_language(self, code: str | None) -> str | None:
+        """A language's tag. A taxonomy without languages accepts any."""
+        tag = language_tag(code) if code else None
+        if tag and self.languages and not any(same_language(each, tag) for each in self.languages):
+            raise InputError(f'language "{code}" not supported by vocabulary, which has {", ".join(self.languages)}')
+        return tag
+
+    def answers(
+        self, texts: Sequence[str], known: Labels, rejected: Labels, top_k: int, assigned: bool
+    ) -> list[Answer]:
+        """The answers for some texts, without warnings."""
+        given, refused = (each if any(each) else None for each in (known, rejected))
+        with tallied(report=False):
+            query = as_query(self.taxonomy, len(texts), given, refused, None, top_k, assigned)
+            return self.predictor.predict(texts, query).top(top_k).answers()
+
+    def subject(self, id: str, language: str | None = None) -> dict[str, Any]:
+        """A label as Annif's API gives one."""
+        label, tag = self.taxonomy[id], language or self.asked_language
+        return {"uri": id, "label": name_in(label, tag) if tag else label.name, "notation": label.notation or None}
+
+    def subject_with_path(self, id: str, language: str | None = None) -> dict[str, Any]:
+        """The same, with the names above it and its description."""
+        path = [self.subject(each, language)["label"] for each in self.taxonomy.path(id)[:-1]]
+        return self.subject(id, language) | {"path": path, "description": self.taxonomy[id].description}
+
+    def _warm_up(self) -> None:
+        """Compile the kernels and build the indexes that the first requests would wait for."""
+        texts = [" ".join(self.taxonomy.names[-5:]), "unheardofword"]
+        for assigned in {False, self.has_assigned}:
+            for count in (0, 1):
+                self.answers(texts, [self.taxonomy.ids[:count], ()], [], 10, assigned)
+        self.taxonomy.lookup.knows("")
+
+
+class Project:
+    """A model that is named after its folder. `model` is always whole and warm."""
+
+    def __init__(self, folder: Path, device: str, language: str | None) -> None:
+        self.id, self.folder = Path(os.path.abspath(folder)).name, folder
+        self.device, self.language, self._lock = device, language, threading.Lock()
+        self._version, self._fault = storage.version(folder), ""
+        self.model = LoadedModel(folder, device, language)
+
+    def refresh(self) -> None:
+        """Take up another model in the folder, if there is one. Where it cannot be loaded, the old one stays."""
+        with self._lock:
+            if (version := storage.version(self.folder)) in (None, self._version):
+                return
+            try:
+                self.model, self._version = LoadedModel(self.folder, self.device, self.language), version
+            except (InputError, OSError, MemoryError, ImportError) as error:
+                if str(error) != self._fault:  # it is tried again, as a copy may be under way
+                    LOG.warning("warning: %s keeps its former model: %s", self.id, error)
+                self._fault = str(error)
+                return
+            self._fault = ""
+            LOG.info("took up the new model in %s", self.folder)
+            gc.collect()
+
+    def watch(self, stopped: threading.Event) -> None:
+        """Refresh in the background until an event is set."""
+
+        def look() -> None:
+            while not stopped.wait(_SECONDS_BETWEEN_LOOKS * (4 if self._fault else 1)):
+                self.refresh()
+
+        threading.Thread(target=look, daemon=True).start()
