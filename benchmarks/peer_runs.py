@@ -76,11 +76,11 @@ def interpreter(environment: str) -> Path:
     return python
 
 
-def peer(data: Data, name: str, python: Path, language: str, assigned: bool) -> Iterator[tuple[str, Figures]]:
-    """Train a peer's systems on the labels as written, or else closed under ancestors, and score them likewise."""
-    (environment, systems), taxonomy = PEERS[name], data.taxonomy
+def write_job(data: Data, language: str, folder: Path, assigned: bool) -> list[str]:
+    """Leave a corpus for the workers, with its labels as written or else closed. Gives the splits to score."""
+    taxonomy = data.taxonomy
     splits = {"val": data.validation, "test": data.test} if not assigned else {"test": data.test}
-    job = Job(
+    Job(
         ids=list(taxonomy.ids),
         names=list(taxonomy.names),
         parents=taxonomy.parents.tolil().rows.tolist(),
@@ -89,9 +89,15 @@ def peer(data: Data, name: str, python: Path, language: str, assigned: bool) -> 
         texts=data.train.texts,
         labels=taxonomy.encode(data.train.labels, close=not assigned).tolil().rows.tolist(),
         queries={split: corpus.texts for split, corpus in splits.items()},
-    )
+    ).write(folder)
+    return list(splits)
+
+
+def peer(data: Data, name: str, python: Path, language: str, assigned: bool) -> Iterator[tuple[str, Figures]]:
+    """Train a peer's systems on the labels as written, or else closed under ancestors, and score them likewise."""
+    (environment, systems), taxonomy = PEERS[name], data.taxonomy
     with tempfile.TemporaryDirectory() as temporary:
-        job.write(folder := Path(temporary))
+        splits = write_job(data, language, folder := Path(temporary), assigned)
         for system in systems:
             command = [python, WORKERS / f"{environment}_worker.py", folder, system]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
