@@ -10,13 +10,18 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/spreadsheet.md
+      - tutorials/no-labels.md
       - tutorials/catalogue.md
       - tutorials/custom-model.md
       - tutorials/papers.md
   - Using it:
       - commands.md
       - formats.md
+      - learning.md
       - curation.md
+      - annotation.md
+      - serving.md
+      - annif.md
       - datasets.md
       - scaling.md
       - deployment.md

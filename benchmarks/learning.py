@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -51,9 +52,12 @@ def svm_f1(data: Data, train: Corpus) -> float:
 
 
 def annif_ndcg(data: Data, train: Corpus) -> float:
-    """The nDCG@5 of Annif's best back end."""
-    runs = peer(replace(data, train=train), "annif", interpreter("annif"), args.language, assigned=True)
-    return max(each["assigned"]["ndcg@5"] for _, each in runs)
+    """The nDCG@5 of Annif's best back end. MLLM refuses documents in which no name matches, and Omikuji runs first."""
+    found = []
+    with suppress(SystemExit):
+        for _, each in peer(replace(data, train=train), "annif", interpreter("annif"), args.language, assigned=True):
+            found.append(each["assigned"]["ndcg@5"])
+    return max(found)
 
 
 def curve(data: Data) -> Rows:

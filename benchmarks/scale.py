@@ -33,9 +33,15 @@ def trained(labels: int, fan_out: int, documents: int, giants: int = 0) -> tuple
 
 
 def documents() -> Rows:
+    from hiergraph import Tagger
+
     small, large = (trained(61, 8, count)[2] for count in (DOCUMENTS, 10 * DOCUMENTS))
     yield f"training on {DOCUMENTS:,} documents, 61 labels", str(small)
     yield f"training on {10 * DOCUMENTS:,}", f"{large}: {large.seconds / small.seconds:.1f} times as long"
+    texts = [row["text"] for row in trained(61, 8, DOCUMENTS)[1].rows(5000, 3)]
+    taggers = {f"{count:,}": Tagger.load(trained(61, 8, count)[0]) for count in (DOCUMENTS, 10 * DOCUMENTS)}
+    for count, seconds in median_seconds({name: partial(each.predict, texts) for name, each in taggers.items()}).items():
+        yield f"tagging after training on {count}", f"{5000 / seconds:,.0f} documents a second"
 
 
 def labels() -> Rows:

@@ -113,7 +113,10 @@ class CheckedArrays:
 
     def json(self, name: str) -> Any:
         """The value that `json_array` stored."""
-        return json.loads(self.take(name, np.uint8, None).tobytes())
+        try:
+            return json.loads(self.take(name, np.uint8, None).tobytes())
+        except json.JSONDecodeError:
+            raise ValueError(f"the array {self._prefix}{name} is no JSON") from None
 
     def require(self, holds: object, name: str, fault: str) -> None:
         if not holds:

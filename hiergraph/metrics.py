@@ -170,7 +170,7 @@ def inverse_propensity(support: np.ndarray, documents: int, a: float = 0.55, b: 
         >>> inverse_propensity(np.array([1, 500]), documents=1000).round(1).tolist()
         [6.9, 1.3]
     """
-    return 1 + max(np.log(documents) - 1, 0) * (b + 1) ** a * (support + b) ** -a
+    return 1 + max(np.log(max(documents, 1)) - 1, 0) * (b + 1) ** a * (support + b) ** -a
 
 
 def calibration_error(truth: Matrix, scores: Matrix, bins: int = 10) -> float:

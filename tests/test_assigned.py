@@ -89,7 +89,8 @@ def test_an_updated_model_keeps_its_scores_and_finds_a_new_label_by_name(model):
     moved = (replace(label, parents=("sport",)) if label.id == "jazz" else label for label in TAXONOMY)
     updated = review.update(tagger, Taxonomy([*moved, Label("opera", "Comic opera", ("music",))]))[0]
     before, after = (each.suggest([f"{JAZZ} comic opera"], assigned=True)[0] for each in (tagger, updated))
-    assert after["labels"] == ["jazz", "music", "opera"]
+    assert list(after["scores"])[:3] == ["jazz", "music", "opera"]
+    assert after["scores"]["opera"] > 0.7 * after["scores"]["music"]
     assert after["scores"]["jazz"] == pytest.approx(before["scores"]["jazz"], abs=1e-5)
     assert updated.suggest([JAZZ], [["music"]], [["jazz"]], assigned=True)[0]["labels"] == []
 

@@ -47,7 +47,7 @@ def test_no_module_reaches_into_private_names():
     for module, tree in MODULES.items():
         assert not [name for _, name in imports(module) if name.startswith("_")], module
         attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
-        own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+        own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
         own |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
         private = {node.attr for node in attributes if node.attr.startswith("_") and not node.attr.endswith("__")}
         assert private <= own | of_libraries, module

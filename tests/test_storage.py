@@ -77,7 +77,7 @@ def test_every_array_is_checked_before_it_is_used(trained, model):
     for name, array in list(data.arrays.items()):
         for spoiled in spoiled_copies(name, array):
             data.arrays[name], tried = spoiled, tried + 1
-            with pytest.raises(ValueError, match="Expecting" if name.endswith("ids") else "the array"):
+            with pytest.raises(ValueError, match="the array"):
                 format2.decode(data, "cpu")
         data.arrays[name] = array
     assert tried > len(data.arrays)

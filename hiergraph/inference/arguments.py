@@ -118,7 +118,7 @@ def as_labelled(
         ids = list(texts.ids) if len(texts.ids) == len(texts) else None
         labels = texts.labels if labels is None else labels
         limits = texts.complete_to_level if limits is None else limits
-        rejected = texts.rejected if rejected is None else rejected
+        rejected = texts.rejected if rejected is None and len(texts.rejected) == len(texts) else rejected
     if labels is None:
         raise InputError(f"{name}: pass the labels beside the texts, or a Corpus")
     texts = as_texts(texts)

@@ -21,8 +21,8 @@ from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Label, Taxonomy, last_column, reach
 
 _LEAST_SCORE, _FLOOR = 1e-6, 0.005
-# Siblings share these odds where nothing speaks for them. The zero-shot logit adds to that, up to the highest step.
-_UNNAMED, _LOGIT_GAIN, _MOST_STEP = 0.1, 1.3, 0.95
+# The odds of an only child for which nothing speaks, the weight of the zero-shot logit, and the highest step.
+_UNNAMED, _LOGIT_GAIN, _MOST_STEP = 0.03, 1.6, 0.95
 
 
 class _Tables(NamedTuple):
@@ -65,7 +65,7 @@ class TaxonomyMapping:
         self.added = np.flatnonzero(self.is_new).astype(np.int32)
         self._tables = _Tables(targets.astype(np.int32), self.added, Rows.of(taxonomy.parents), taxonomy.levels)
         siblings = np.append(np.diff(taxonomy.children.indptr), (taxonomy.levels == 1).sum())
-        self._unnamed = np.log(_UNNAMED / siblings[last_column(taxonomy.parents)[self.added]])
+        self._unnamed = np.log(_UNNAMED / np.sqrt(siblings[last_column(taxonomy.parents)[self.added]]))
         self.same_levels = np.array_equal(scorer.taxonomy.levels[kept], taxonomy.levels[targets[kept]])
 
     @property

@@ -54,7 +54,8 @@ def module(**settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"variant": name} for name in ("full", "neg", "pur", "tight", "no_graph")),
+        *({"variant": name} for name in ("full", "neg", "tight", "no_graph")),
+        {"variant": "pur", "label_scores": True},  # otherwise nothing in it reads the labels' embeddings
         *({"conv": name, "max_edges": None} for name in ("SAGEConv", "gcnconv", "GATConv", "GINConv", "SGConv")),
         {"preset": "paper", "l2": 0},
         {"variant": "tight", "graph_layers": 2, "sharpness": "1,2,3", "l2": 0.5},

@@ -8,6 +8,7 @@ from hiergraph.experts.expert import Expert, LabelScores
 from hiergraph.experts.label_tree import MOST_CHILDREN
 from hiergraph.experts.registry import EXPERTS, ExpertPaths
 from hiergraph.inference.predictor import find_candidates
+from hiergraph.models.hybrid.model import Hybrid
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Label
 from tests.toy import QUICK, TAXONOMY, assert_consistent, toy_corpus
@@ -51,6 +52,7 @@ def dense_walk(model, texts, query):
 @pytest.mark.parametrize("kind", ["dag", "crowded"])
 def test_the_walk_equals_a_dense_computation(trained, crowded, kind, from_level):
     model = (crowded if kind == "crowded" else trained("hybrid")).predictor_.scorer
+    model = Hybrid(model.shared, {name: model.experts[name] for name in ("linear", "neural")})
     taxonomy, corpus = model.taxonomy, toy_corpus(12, 2, model.taxonomy)
     texts = [f"{text[:40]} jazz c7" for text in corpus.texts]
     query = Query.given(taxonomy.encode([each[: row % 2] for row, each in enumerate(corpus.labels)]), from_level)

@@ -51,7 +51,7 @@ def fit(data: TrainingData) -> ZeroShotExpert:
     shared, examples = data.shared, data.examples
     if "zero_shot" not in examples.cache:
         most = min(_MOST_TEXTS, _MOST_SCORES // len(shared.taxonomy))
-        texts = list(dict.fromkeys(examples.cache["texts"]))
+        texts = list(dict.fromkeys(examples.cache.get("texts") or [*examples.unlabelled, *examples.texts]))
         texts = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:most]]
         encoder = shared.encoder if shared.encoder and not shared.encoder.trainable else None
         examples.cache["zero_shot"] = from_texts(shared.taxonomy, texts, shared.config.max_tokens, encoder)
