@@ -40,7 +40,9 @@ def documents() -> Rows:
     yield f"training on {10 * DOCUMENTS:,}", f"{large}: {large.seconds / small.seconds:.1f} times as long"
     texts = [row["text"] for row in trained(61, 8, DOCUMENTS)[1].rows(5000, 3)]
     taggers = {f"{count:,}": Tagger.load(trained(61, 8, count)[0]) for count in (DOCUMENTS, 10 * DOCUMENTS)}
-    for count, seconds in median_seconds({name: partial(each.predict, texts) for name, each in taggers.items()}).items():
+    for count, seconds in median_seconds(
+        {name: partial(each.predict, texts) for name, each in taggers.items()}
+    ).items():
         yield f"tagging after training on {count}", f"{5000 / seconds:,.0f} documents a second"
 
 

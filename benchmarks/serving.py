@@ -1,4 +1,4 @@
-"""`serve` and `annotate` on loopback: beside Annif's server, over many requests, under kills, and at the page's pace."""
+"""`serve` and `annotate` on loopback: beside Annif, over many requests, under kills, and at the page's pace."""
 
 import argparse
 import asyncio
@@ -114,7 +114,9 @@ def soak() -> Rows:
     with running(*OURS, "serve", model, "--port", port) as server:
         for part in range(6):
             before = call("v1/projects/model")["modification_time"]
-            script = f"from hiergraph import storage as s; s.save(s.load('{scratch}/version{part - 1}', 'cpu'), '{model}')"
+            script = (
+                f"from hiergraph import storage as s; s.save(s.load('{scratch}/version{part - 1}', 'cpu'), '{model}')"
+            )
             with subprocess.Popen([sys.executable, "-c", script if part else ""]):
                 figures = load("model", 10_000)
             replaced = call("v1/projects/model")["modification_time"] != before

@@ -131,7 +131,9 @@ class Trainer:
             with self.run.seeded(3):
                 calibrate(predictor, each, assigned)
         if kept is not None and (count := len(kept) + len(kept.unlabelled)):
-            self.run.say(f"the model holds {counted(count, 'whole text')} for `learn`; keep_texts=false leaves them out")
+            self.run.say(
+                f"the model holds {counted(count, 'whole text')} for `learn`; keep_texts=false leaves them out"
+            )
         predictor.training.kept, predictor.rejections = kept, rejections
         return predictor
 

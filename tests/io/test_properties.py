@@ -7,7 +7,7 @@ from io import BytesIO
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hiergraph import Corpus, InputError, Taxonomy
@@ -53,6 +53,8 @@ def write_jskos(taxonomy, path):
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv.gz", "t.xlsx", "t.ttl", "t.nt", "t.rdf", "t.json", "t.ndjson"])
 @searched
 @given(taxonomy=taxonomies())
+@example(taxonomy=Taxonomy([Label(".", "a"), Label("..", "b")]))
+@example(taxonomy=Taxonomy([Label("0", "a"), Label("1", "b", aliases=("a",))]))
 def test_any_taxonomy_reads_back_equal(tmp_path, name, taxonomy):
     {"t.json": write_records, "t.ndjson": write_jskos}.get(name, Taxonomy.write)(taxonomy, tmp_path / name)
     assert Taxonomy.read(tmp_path / name) == taxonomy

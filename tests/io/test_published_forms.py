@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from hiergraph import InputError, Taxonomy
+from hiergraph import Corpus, InputError, Taxonomy
 from hiergraph.errors import InputWarning
 from hiergraph.taxonomy import Label
 
@@ -138,6 +138,32 @@ def test_codes_make_a_tree_and_running_numbers_do_not(read, heading, expected):
 def test_outlines_and_lists(read, content, expected):
     taxonomy = read("t.csv", content)
     assert (edges(taxonomy), set(taxonomy.names)) == (expected, {"Farming", "Crops", "Mining"})
+
+
+@pytest.mark.parametrize(
+    "line", ["<urn:c1>;bread, rye;6.1", '<urn:c1>,"bread, rye",6.1,', '"<urn:c1>"\t"bread, rye"\t"6.1"']
+)
+def test_annifs_vocabulary_as_a_spreadsheet_saves_it(read, line):
+    (label,) = read("t.tsv", f"{line}\n")
+    assert (label.id, label.name, label.notation) == ("urn:c1", "bread, rye", "6.1")
+
+
+@pytest.mark.parametrize(
+    "line", ["rye, dark;<urn:c1>", '"rye, dark",<urn:c1>', '"rye, dark"\t"<urn:c1>"', "rye, dark\t<urn:c1>\t"]
+)
+def test_annifs_corpus_as_a_spreadsheet_saves_it(read, tmp_path, line):
+    taxonomy = read("t.tsv", "<urn:c1>\tbread\n")
+    (tmp_path / "c.tsv").write_text(f"{line}\n")
+    corpus = Corpus.read(tmp_path / "c.tsv", taxonomy)
+    assert (corpus.texts, corpus.labels) == (["rye, dark"], [["urn:c1"]])
+
+
+def test_a_row_that_may_be_a_title_or_a_total_gets_a_warning(read, tmp_path):
+    with pytest.warns(InputWarning, match="row 3 is taken for a label"):
+        taxonomy = read("t.csv", "id,name\nurn:c1,bread\nTotal,1\n")
+    (tmp_path / "c.tsv").write_text("Our report\t\nrye\t<urn:c1>\n")
+    with pytest.warns(InputWarning, match="line 1 has no subjects"):
+        assert len(Corpus.read(tmp_path / "c.tsv", taxonomy)) == 2
 
 
 def test_annifs_vocabularies(read):

@@ -1,32 +1,55 @@
 """Read Annif's corpus of short texts: a text, a tab, and URIs between angle brackets. It has no header or quoting."""
 
+import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from hiergraph.errors import Problems
+from hiergraph.errors import Problems, warn
 from hiergraph.io.documents.columns import Columns
-from hiergraph.io.records import Row
+from hiergraph.io.records import MAX_DOCUMENT_BYTES, Row
 from hiergraph.io.tables.cells import heading
 
 _URIS = re.compile(r"(?:\s*<[^\s<>]+>|\s*https?://\S+(?!\S))+\s*")
 
 
-def is_corpus(lines: list[str], columns: Columns) -> bool:
-    """Whether a file's first lines are of this form, and not a table of URIs under a header."""
-    rows = [line.rstrip("\r\n").split("\t") for line in lines if "\t" in line and line.strip()]
-    labelled = [cells for cells in rows if len(cells) == 2 and _URIS.fullmatch(cells[1])]
-    has_header = any(columns.score(list(map(heading, cells))) for cells in rows[:3] if cells not in labelled)
-    return (
-        bool(labelled) and not has_header and len(labelled) + sum(not cells[1].strip() for cells in rows) == len(rows)
-    )
+def find_separator(lines: list[str], columns: Columns) -> str | None:
+    """The separator, if a file's first lines are of this form and not a table of URIs under a header."""
+    for separator in "\t;,":
+        rows = [cells for line in lines if len(cells := _cells(line, separator)) > 1 and any(map(str.strip, cells))]
+        # With another separator than Annif's own, only the brackets tell it from a table.
+        labelled = [
+            cells
+            for cells in rows
+            if len(cells) == 2 and _URIS.fullmatch(cells[1]) and (separator == "\t" or "<" in cells[1])
+        ]
+        has_header = any(columns.score(list(map(heading, cells))) for cells in rows[:3] if cells not in labelled)
+        if labelled and not has_header and len(labelled) + sum(not cells[1].strip() for cells in rows) == len(rows):
+            return separator
+    return None
 
 
-def read_corpus(lines: Iterable[str], problems: Problems) -> Iterator[Row]:
+def read_corpus(lines: Iterable[str], separator: str, problems: Problems) -> Iterator[Row]:
     """Yield a row for each line."""
-    problems.form = "Annif's corpus"
+    problems.form, is_first = "Annif's corpus", True
     for number, line in enumerate(lines, 1):
-        text, tab, subjects = line.rstrip("\r\n").partition("\t")
-        if tab and line.strip() and (not subjects.strip() or _URIS.fullmatch(subjects)):
-            yield Row(f"line {number}", ("text", "subjects"), (text, re.findall(r"[^\s<>]+", subjects)))
-        elif line.strip():
+        if not any(map(str.strip, cells := _cells(line, separator))) or line.startswith("```"):
+            continue
+        if len(cells) != 2 or (cells[1].strip() and not _URIS.fullmatch(cells[1])):
             problems.add(f"line {number}", "expected a text, a tab, and URIs such as <http://example.org/c1>")
+            continue
+        if is_first and not cells[1].strip():
+            warn(f"{problems.source}: line {number} has no subjects; remove it if it is a title and no document")
+        is_first = False
+        yield Row(f"line {number}", ("text", "subjects"), (cells[0], re.findall(r"[^\s<>]+", cells[1])))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """A line's cells, without empty ones after the second. Quotes are text, unless a spreadsheet has saved the file."""
+    line = line.rstrip("\r\n")
+    cells = line.split(separator)
+    if separator != "\t" or (len(cells) > 1 and cells[1].startswith('"')):
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES + 1))
+        with suppress(csv.Error):  # a cell over the limit, which is refused later
+            cells = next(csv.reader([line], delimiter=separator), [])
+    return cells if any(map(str.strip, cells[2:])) else cells[:2]

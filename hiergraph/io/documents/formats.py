@@ -111,8 +111,8 @@ def _rows(source: Any, columns: Columns, problems: Problems) -> Iterator[Row]:
         is_row = partial(columns.is_document, one_a_line=kind in (".jsonl", ".ndjson"))
         return read_objects(source, problems, chain(top, lines), is_row)
     top += islice(lines, _LINES_SEEN)
-    if annif.is_corpus(top, columns):
-        return annif.read_corpus(chain(top, lines), problems)
+    if separator := annif.find_separator(top, columns):
+        return annif.read_corpus(chain(top, lines), separator, problems)
     hint = "; --one-document takes the whole file for one text" if kind in _PROSE else ""
     return read_table(source, columns.score, columns.wanted + hint, problems, chain(top, lines))
 

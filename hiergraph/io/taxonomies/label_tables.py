@@ -42,6 +42,8 @@ def labels_of_table(rows: Iterable[Row], options: Options, problems: Problems) -
     problems.check()
     if not rows:
         return []
+    if re.fullmatch(r"(grand|sub)?(total|sum)s?", heading(rows[-1].values[0][:20])) and rows[1:]:
+        warn(f"{problems.source}: {rows[-1].where} is taken for a label; remove it if it is a spreadsheet's total")
     table = _Table(rows, options, problems)
     try:
         labels = list(table.labels())

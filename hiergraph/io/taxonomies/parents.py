@@ -6,6 +6,7 @@ from dataclasses import replace
 from hiergraph.errors import InputError
 from hiergraph.io.records import Label
 from hiergraph.io.tables.cells import heading, plain, split_cell
+from hiergraph.io.taxonomies.options import ALIASES, DESCRIPTIONS
 
 # What exports put in the parent column of the top level. Each is an id where a label has it.
 _NO_PARENT = {"", "0", "-1", "-", "root", "none", "null", "nan", "na", "n/a", "http://www.w3.org/2002/07/owl#thing"}
@@ -48,10 +49,10 @@ def check_no_parents(columns: dict[str, list[str]], ids: Sequence[str], names: S
     for name, cells in columns.items():
         rows = zip(cells, ids, names, strict=True)
         others = [cell for cell, *own in rows if cell.lower() not in _NO_PARENT and cell not in own]
-        is_level = heading(name) in ("level", "depth", "notation")
+        is_known = heading(name) in ("level", "depth", "notation", "related", *ALIASES, *DESCRIPTIONS)
         if (
             others
-            and not is_level
+            and not is_known
             and len(others) < len(cells)
             and sum(cell in labels for cell in others) > 0.9 * len(others)
         ):

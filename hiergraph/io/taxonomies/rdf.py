@@ -78,7 +78,9 @@ def id_of(node: Any) -> str:
 
 def uri_of(id: str) -> URIRef:
     """The node that stands for a label id."""
-    return URIRef(id if _URI.fullmatch(id) else _LOCAL + quote(id, safe="", errors="backslashreplace"))
+    # A reader would take the ids `.` and `..` for steps in a path.
+    local = id.replace(".", "%2E") if id in (".", "..") else quote(id, safe="", errors="backslashreplace")
+    return URIRef(id if _URI.fullmatch(id) else _LOCAL + local)
 
 
 def _strings(value: Any) -> Iterator[str]:
