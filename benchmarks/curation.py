@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from corpora import Data, read
-from measure import print_table
+from measure import median_seconds, print_table
 
 from hiergraph import Corpus, InputError, Tagger, Taxonomy, metrics, review
 
@@ -67,6 +67,8 @@ def update(data: Data, whole: Tagger) -> dict[str, Any]:
         for id in hidden.intersection(labels):
             family = [label.id for label in taxonomy if label.parents == taxonomy[id].parents]
             firsts.append((max(family, key=answer["scores"].__getitem__) == id, 1 / len(family)))
+    texts = data.test.texts * 10
+    seconds = median_seconds({"before": lambda: before.predict(texts), "after": lambda: after.predict(texts)})
     first, chance = np.mean(firsts, 0).tolist()
     others_f1 = dict(
         zip(
@@ -81,6 +83,7 @@ def update(data: Data, whole: Tagger) -> dict[str, Any]:
         "first among siblings": first,
         "by chance": chance,
         **others_f1,
+        "time to tag, over before": seconds["after"] / seconds["before"],
     }
 
 

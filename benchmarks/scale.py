@@ -13,7 +13,6 @@ from pathlib import Path
 from measure import Cost, median_seconds, print_table, run
 from synthetic import Generator
 
-DOCUMENTS = 38_000
 Rows = Iterator[tuple[str, str]]
 
 
@@ -99,7 +98,9 @@ def latency() -> Rows:
 PARTS = {part.__name__: part for part in (documents, labels, giants, stream, latency)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
+parser.add_argument("--documents", type=int, default=38_000, help="the usual number of training documents")
 args = parser.parse_args()
+DOCUMENTS = args.documents
 with tempfile.TemporaryDirectory() as name:
     scratch = Path(name)
     run(
