@@ -108,7 +108,7 @@ def plot(rows: list[dict[str, Any]], path: Path) -> None:
                 axis.plot([str(row["documents"]) for row in own], values, marker="o", label=name)
             axis.set(ylim=(0, 1), title=corpus.strip("`") if ours == "nDCG@5" else "")
         line[0].set_ylabel(title)
-        line[0].legend(loc="lower right", frameon=False)
+        line[-1].legend(loc="upper left", frameon=False)
     figure.supxlabel("labelled documents", fontsize="medium")
     figure.tight_layout()
     figure.savefig(path, dpi=90)

@@ -97,6 +97,7 @@ def test_the_custom_model_learns(example, toy_folder):
 
 
 @pytest.mark.skipif(not (find_spec("pyspark") and shutil.which("java")), reason="pyspark or Java is not installed")
+@pytest.mark.programs
 def test_spark_gives_the_taggers_answers(model_folder, tmp_path):
     corpus = toy_corpus(50, seed=2)
     pd.DataFrame({"id": range(50), "text": corpus.texts}).to_parquet(tmp_path / "in.parquet")

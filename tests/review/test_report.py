@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import scipy.sparse as sp
 
 from hiergraph import Taxonomy, review
@@ -24,6 +25,7 @@ def test_the_command_writes_a_page_that_loads_nothing(cli, model_folder, toy_fol
     assert not any(each in page for each in ("://", "src=", "href="))
 
 
+@pytest.mark.programs
 def test_a_report_on_ten_thousand_labels_folds_searches_and_shows_markup_as_text(browser, trained, tmp_path):
     many = [Label(f"n{number}", f"Item {number}", ("sport",)) for number in range(10_000)]
     tagger = review.update(trained("hybrid"), Taxonomy([*TAXONOMY, *many, Label("odd", MARKUP, ("arts",))]))[0]

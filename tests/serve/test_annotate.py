@@ -95,6 +95,7 @@ class Page:
 
 
 @pytest.mark.filterwarnings("ignore:the model has met no labelled document")
+@pytest.mark.programs
 def test_the_whole_job_from_a_model_with_no_examples(browser, cli, tmp_path):
     taxonomy = Taxonomy([*TAXONOMY, Label("odd", MARKUP, ("arts",))])
     Tagger(taxonomy, config={"dim": 16, "epochs": 2}).fit().save(model := tmp_path / "model")

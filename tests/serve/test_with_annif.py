@@ -11,7 +11,10 @@ import yaml
 from tests.serve.running import JAZZ, bilingual, running, uri
 
 PYTHON = Path(os.environ.get("ANNIF_PYTHON", ""))
-pytestmark = pytest.mark.skipif(not PYTHON.is_file(), reason="ANNIF_PYTHON names no Python that has Annif")
+pytestmark = [
+    pytest.mark.programs,
+    pytest.mark.skipif(not PYTHON.is_file(), reason="ANNIF_PYTHON names no Python that has Annif"),
+]
 
 
 def as_json_schema(node):

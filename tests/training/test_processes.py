@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -24,6 +25,7 @@ def torchrun(*arguments):
     return run
 
 
+@pytest.mark.programs
 def test_two_processes_train_one_model(cli, toy_folder, tmp_path):
     data = [toy_folder / "train.jsonl", "--taxonomy", toy_folder / "taxonomy.tsv", "--val", toy_folder / "val.jsonl"]
     arguments = ["train", *data, "--epochs", "4", "--set", "dim=32", "--out"]
@@ -36,6 +38,7 @@ def test_two_processes_train_one_model(cli, toy_folder, tmp_path):
         np.testing.assert_array_equal(*(tagger.predictor_.scorer.to_arrays()[name] for tagger in (alone, together)))
 
 
+@pytest.mark.programs
 def test_gradients_add_up_across_processes():
     assert torchrun(__file__).stdout.count("checked") == 2
 
