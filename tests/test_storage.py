@@ -67,7 +67,7 @@ def spoiled_copies(name, array):
     if array.size > 1 and not name.endswith(("fingerprints", "seen", "mentions.first")):
         yield array[:-1]
     free = name.endswith(("fingerprints", "seen", "keys", "bigrams", "mentions.first")) or array.itemsize < 4
-    for value in [np.nan] if array.dtype.kind == "f" else [] if free else [-2, 2**30]:
+    for value in [] if not array.size else [np.nan] if array.dtype.kind == "f" else [] if free else [-2, 2**30]:
         yield np.where(np.arange(array.size).reshape(array.shape) == array.size // 2, value, array).astype(array.dtype)
 
 

@@ -20,6 +20,8 @@ from hiergraph.text.vocabulary import read_words
 
 # A similarity is the root of a cosine. It counts relative to the text's best, or to this where the best is less.
 _LEAST_BEST = 0.3
+# So many of the commonest words have a vector in the latent space.
+LATENT_WORDS = 20_000
 
 
 class Terms:
@@ -62,8 +64,9 @@ class ZeroShotScorer:
         self.similarity_weights = arrays.take("similarity_weights", np.float32, 4)
         self.match_weights = arrays.take("match_weights", np.float32, len(NamesExpert.feature_names))
         self.biases = arrays.take("biases", np.float32, labels)
-        self.word_vectors = arrays.take("word_vectors", np.float32, None, None)
-        self.centre = arrays.take("centre", np.float32, self.word_vectors.shape[1])
+        self.centre = arrays.take("centre", np.float32, None)
+        words = min(len(self.terms.tfidf.idf), LATENT_WORDS) if len(self.centre) else 0
+        self.word_vectors = arrays.take("word_vectors", np.float32, words, len(self.centre))
         self.centroids = arrays.take("centroids", np.float32, labels, len(self.centre))
         self.encoded = arrays.take("encoded", np.float32, labels, None)
         self.feedback = arrays.weighted_rows("feedback", None, labels).to_matrix(labels)

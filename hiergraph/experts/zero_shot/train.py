@@ -15,7 +15,7 @@ from hiergraph.experts.expert import Lesson, TrainingData
 from hiergraph.experts.names.model import NamesExpert
 from hiergraph.experts.names.train import index_names
 from hiergraph.experts.zero_shot.model import ZeroShotExpert, softmax_of_best
-from hiergraph.experts.zero_shot.scorer import Terms, ZeroShotScorer, added_taxonomy
+from hiergraph.experts.zero_shot.scorer import LATENT_WORDS, Terms, ZeroShotScorer, added_taxonomy
 from hiergraph.linalg import unit_rows
 from hiergraph.native import threaded
 from hiergraph.scoring.dense import MOST_CELLS
@@ -39,8 +39,8 @@ _LEAF, _LOG_CHILDREN, _HEADING = 0.8, 0.2, -2.0
 _HUB = -4.5
 # For the products with the centroid of a label's texts, and with an encoder's vector of its name.
 _LATENT, _ENCODED_CENTROID, _ENCODED_NAME, _ENCODED_HUB = 4.0, 8.0, 10.0, -0.8
-# The size of the latent space, the words that it has, and the fewest texts that it is made from.
-_DIM, _LATENT_WORDS, _FEWEST_TEXTS = 64, 20_000, 100
+# The size of the latent space, and the fewest texts that it is made from.
+_DIM, _FEWEST_TEXTS = 64, 100
 _MOST_TEXTS, _MOST_SCORES, _MOST_WORDS, _MOST_SUBWORDS = 5000, 2 * 10**8, 100_000, 300_000
 # What feedback is to add to the logit of a text's labels, and to take from that of its rejected ones.
 _FEEDBACK, _RIDGE, _MOST_FEEDBACK = 7.0, 0.2, 1000
@@ -192,7 +192,7 @@ def _latent_space(terms: sp.csr_matrix, scorer: ZeroShotScorer) -> dict[str, np.
     """Latent semantic analysis of the commonest words: words that stand in the same texts get like vectors."""
     from sklearn.utils.extmath import randomized_svd
 
-    words = terms[:, : min(len(scorer.terms.tfidf.idf), _LATENT_WORDS)]
+    words = terms[:, : min(len(scorer.terms.tfidf.idf), LATENT_WORDS)]
     vectors = randomized_svd(words, min(_DIM, *words.shape), n_iter=2, random_state=0)[2].T.astype(np.float32)
     centroids = np.zeros((len(scorer.taxonomy), vectors.shape[1]), np.float32)
     return {"word_vectors": vectors, "centre": (words @ vectors).mean(0), "centroids": centroids}
