@@ -33,7 +33,7 @@ def precision(data: Data, tagger: Tagger) -> dict[str, Any]:
     for reading, assigned, asked in (("closed", False, 0.9), ("assigned", True, 0.7)):
         figures: list[Any] = ["refused", "", ""]
         with suppress(InputError):
-            answers = tagger.suggest(data.test, min_precision=asked, assigned=assigned)
+            answers = tagger.suggest(data.test.texts, min_precision=asked, assigned=assigned)
             chosen = data.taxonomy.encode([answer["labels"] for answer in answers], close=False)
             found = metrics.f1_scores(data.taxonomy.encode(data.test.labels, close=not assigned), chosen)
             promised = review.precision_promise(tagger, asked, assigned=assigned).recall
@@ -63,7 +63,7 @@ def update(data: Data, whole: Tagger) -> dict[str, Any]:
 
     before = Tagger(smaller).fit(without(data.train), validation=without(data.validation))
     after, firsts = review.update(before, taxonomy)[0], []
-    for labels, answer in zip(data.test.labels, after.suggest(data.test, top_k=len(taxonomy)), strict=True):
+    for labels, answer in zip(data.test.labels, after.suggest(data.test.texts, top_k=len(taxonomy)), strict=True):
         for id in hidden.intersection(labels):
             family = [label.id for label in taxonomy if label.parents == taxonomy[id].parents]
             firsts.append((max(family, key=answer["scores"].__getitem__) == id, 1 / len(family)))

@@ -1,14 +1,18 @@
 """HVHMC's loosely coupled graph convolutional network (LCGCN)."""
 
 import warnings
+from typing import Optional
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.typing import Adj, OptPairTensor
+from torch_geometric.typing import Adj, OptPairTensor, OptTensor
 
 from hiergraph.layers.lcgcn_conv import LCGCNConv
 from hiergraph.layers.reset import reset_children
 from hiergraph.layers.sparse import SparseRows
+
+# `to_hetero` traces `forward`, and torch 2.7 cannot trace `X | None`.
+OptCounts = Optional[list[int]]  # noqa: UP045
 
 
 class LCGCN(nn.Module):
@@ -65,9 +69,9 @@ class LCGCN(nn.Module):
         self,
         x: Tensor,
         edge_index: Adj,
-        edge_weight: Tensor | None = None,
-        num_sampled_nodes: list[int] | None = None,
-        num_sampled_edges: list[int] | None = None,
+        edge_weight: OptTensor = None,
+        num_sampled_nodes: OptCounts = None,
+        num_sampled_edges: OptCounts = None,
     ) -> Tensor:
         """Apply the convolutions to a whole graph or to a sampled batch (Eq. 2).
 
