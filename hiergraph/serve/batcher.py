@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from hiergraph.io.records import Answer
@@ -10,6 +12,9 @@ from hiergraph.serve.projects import LoadedModel
 
 # A request with more characters or labels than this takes long enough to hold up others.
 _LONG_TEXTS, _MANY_LABELS = 50_000, 1000
+# A batch of fewer characters takes some milliseconds, and runs on the loop's own thread.
+_SHORT_BATCH = 20_000
+_IDLE_TURNS, _MOST_TURNS = 8, 50
 
 
 class Question(NamedTuple):
@@ -29,7 +34,7 @@ class _Kind(NamedTuple):
 
 
 class Batcher:
-    """Runs one batch at a time. No request waits for company: a batch is whatever came during the last one."""
+    """Runs one batch at a time. A batch is whatever has come since the last one began."""
 
     def __init__(self) -> None:
         self.long_jobs = ThreadPoolExecutor(2)
@@ -51,19 +56,29 @@ class Batcher:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._let_others_arrive()
             requests = self._waiting.pop(kind := next(iter(self._waiting)))
             questions = [question for own, _ in requests for question in own]
-            job = asyncio.get_running_loop().run_in_executor(self._thread, _answers, kind, questions)
-            await asyncio.wait([job])
-            answers = iter(() if job.exception() else job.result())
-            for own, future in requests:
-                mine = [answer for _, answer in zip(own, answers, strict=False)]
-                if future.done():  # the service is stopping
-                    continue
-                if error := job.exception():
-                    future.set_exception(error)
+            try:
+                if kind.model.is_quick and sum(len(each.text) + 100 for each in questions) < _SHORT_BATCH:
+                    answers = iter(_answers(kind, questions))  # a thread would only compete for the GIL
                 else:
-                    future.set_result(mine)
+                    loop = asyncio.get_running_loop()
+                    answers = iter(await loop.run_in_executor(self._thread, _answers, kind, questions))
+                outcomes = [partial(future.set_result, list(islice(answers, len(own)))) for own, future in requests]
+            except Exception as error:
+                outcomes = [partial(future.set_exception, error) for _, future in requests]
+            for (_, future), settle in zip(requests, outcomes, strict=True):
+                if not future.done():  # else the service is stopping
+                    settle()
+
+    async def _let_others_arrive(self) -> None:
+        """Let the loop send the last answers and read what has come, until a few of its turns bring nothing."""
+        idle = turns = 0
+        while idle < _IDLE_TURNS and turns < _MOST_TURNS:
+            before = sum(map(len, self._waiting.values()))
+            await asyncio.sleep(0)
+            idle, turns = idle + 1 if sum(map(len, self._waiting.values())) == before else 0, turns + 1
 
 
 def _answers(kind: _Kind, questions: Sequence[Question]) -> list[Answer]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -36,6 +39,7 @@ class LoadedModel:
         self.asked_language = self.check_language(language)
         # "und" is the code for an undetermined language.
         self.language = self.asked_language or max(shown, key=shown.__getitem__, default="und")
+        self.is_quick = self.predictor.scorer.batch_limits.threaded  # no network of torch runs for each text
         self.search = LabelSearch(self.taxonomy)
         self._warm_up()
 
@@ -97,7 +101,7 @@ class Project:
                 return
             self._fault = ""
             LOG.info("took up the new model in %s", self.folder)
-            gc.collect()
+        _release_memory()
 
     def watch(self, stopped: threading.Event) -> None:
         """Refresh in the background until an event is set."""
@@ -107,3 +111,11 @@ class Project:
                 self.refresh()
 
         threading.Thread(target=look, daemon=True).start()
+
+
+def _release_memory() -> None:
+    """Hand a former model's memory back to the system, once its last requests are over. glibc would keep it."""
+    time.sleep(0.2)
+    gc.collect()
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
