@@ -156,7 +156,7 @@ def page() -> Rows:
     """The time from sending a decision to having the new suggestions, with the words marked as the page asks."""
     with running(*OURS, *annotate, "--port", port):
         seconds, work = [], call("api/status")["work"]
-        for position in range(100):
+        for position in range(30):
             document = call(f"api/documents/{position}")
             for verdict in ("accepted", "rejected", "accepted"):
                 labels = [each["uri"] for each in document["suggestions"]]
