@@ -29,6 +29,12 @@ def begun(service, stack):
     return connection
 
 
+def refuses_connections(service):
+    # uvicorn waits out its grace for a connection that came just as the port closed, so none is left open.
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", service.port)) != 0
+
+
 def test_a_token_protects_every_call_but_the_health_check(folder):
     with running("serve", folder, HIERGRAPH_TOKEN="sesame") as service:
         bearers = (
@@ -65,7 +71,7 @@ def test_overload_gets_503_and_sigterm_lets_requests_finish(folder):
         connection = begun(service, stack)
         service.get("health")  # by now the request has arrived
         service.process.send_signal(signal.SIGTERM)
-        eventually(lambda: stack.enter_context(socket.socket()).connect_ex(("127.0.0.1", service.port)) != 0, 20)
+        eventually(lambda: refuses_connections(service), 20)
         connection.send(b"jazzy")
         assert (connection.getresponse().status, service.process.wait(30)) == (200, 0)
 
