@@ -11,6 +11,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import hiergraph
+from hiergraph.training import ranker
 from tests.toy import QUICK, TAXONOMY, toy_corpus, write_corpus, write_taxonomy
 
 settings.register_profile(
@@ -22,6 +23,15 @@ settings.load_profile("quick")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ranker_batch():
+    """Gives the ranker small batches, since its own take half of a toy training's time. Yields the usual size."""
+    with pytest.MonkeyPatch.context() as patch:
+        usual = ranker._BATCH
+        patch.setattr(ranker, "_BATCH", 512)
+        yield usual
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ JAZZ = "x0arts x1arts x0music x1music x2music x0jazz x1jazz x2jazz"
 
 
 def test_grid_search_finds_the_setting_that_can_learn():
-    corpus, tagger = toy_corpus(120), Tagger(TAXONOMY, config=QUICK["hybrid"] | {"epochs": 1})
+    corpus, tagger = toy_corpus(120), Tagger(TAXONOMY, config=QUICK["hybrid"] | {"epochs": 1, "preset": "fast"})
     search = GridSearchCV(tagger, {"config__max_words": [1, 1000]}, cv=2, error_score="raise")
     search.fit(corpus.texts, corpus.labels, validation=toy_corpus(40, seed=1))
     assert search.best_params_ == {"config__max_words": 1000}

@@ -33,10 +33,12 @@ def toy_corpus(count, seed=0, taxonomy=TAXONOMY):
     """Each label has five words of its own, such as `x3jazz`. They stand among words that mean nothing."""
     random = np.random.default_rng(seed)
     topics = [id for id in taxonomy.ids if taxonomy.level(id) > 1 and id != "unused"]
+    above = {id: taxonomy.close([id]) for id in topics}
     texts, labels = [], []
     for _ in range(count):
         labels.append(random.choice(topics, random.integers(1, 3), replace=False).tolist())
-        words = [f"x{number}{id}" for id in taxonomy.close(labels[-1]) for number in random.integers(5, size=3)]
+        closed = sorted({id for topic in labels[-1] for id in above[topic]}, key=taxonomy.column)
+        words = [f"x{number}{id}" for id in closed for number in random.integers(5, size=3)]
         texts.append(" ".join(random.permutation(words + [f"noise{number}" for number in random.integers(50, size=5)])))
     return Corpus(taxonomy, texts=texts, labels=labels)
 

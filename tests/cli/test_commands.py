@@ -13,7 +13,7 @@ from hiergraph.datasets.dataset import seeded_split
 from tests.toy import SHARED, TAXONOMY, json_rows, needs_shared, toy_corpus, write_rows
 
 JAZZ = "x0arts x1arts x0music x1music x2music x0jazz x1jazz x2jazz"
-QUICK = ("--epochs", 2, "--set", "dim=16")
+QUICK = ("--epochs", 2, "--set", "dim=16", "--set", "preset=fast")
 
 
 def test_help_imports_nothing_heavy():

@@ -72,18 +72,18 @@ def test_texts_with_nothing_to_read_get_an_answer(trained, model):
 
 
 def test_missing_deep_labels_are_not_learned_as_negatives(model):
-    corpus, jazz = toy_corpus(500), ["x0arts x1arts x2arts x0music x1music x2music x0jazz x1jazz x2jazz"]
+    corpus, jazz = toy_corpus(1000), ["x0arts x1arts x2arts x0music x1music x2music x0jazz x1jazz x2jazz"]
     broad = [[id for id in TAXONOMY.close(labels) if TAXONOMY.level(id) <= 2] for labels in corpus.labels]
-    labels = corpus.labels[:100] + broad[100:]
+    labels = corpus.labels[:200] + broad[200:]
 
     def score(limits):
-        validation = Corpus(TAXONOMY, texts=corpus.texts[::3], labels=labels[::3], complete_to_level=limits[::3])
-        tagger = Tagger(TAXONOMY, model=model, config=QUICK[model])
-        tagger.fit(corpus.texts, labels, validation, complete_to_level=limits)
+        whole = Corpus(TAXONOMY, texts=corpus.texts, labels=labels, complete_to_level=limits)
+        train, validation = whole.subset(range(0, 1000, 2)), whole.subset(range(1, 1000, 2))
+        tagger = Tagger(TAXONOMY, model=model, config=QUICK[model]).fit(train, validation=validation)
         return tagger.predict_proba(jazz)[0, TAXONOMY.column("jazz")]
 
-    assert score([None] * 100 + [2] * 400) > 0.7
-    assert score([None] * 500) < 0.5
+    assert score([None] * 200 + [2] * 800) > 0.7
+    assert score([None] * 1000) < 0.5
 
 
 @pytest.mark.parametrize("texts", [["only one"], ["", ""], ["red", "blue", "red"]])

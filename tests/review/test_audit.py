@@ -56,7 +56,7 @@ def test_the_command_writes_rows_or_a_sheet(cli, model_folder, tmp_path):
 
 def test_an_audit_does_without_a_file_of_vectors_that_has_moved(tmp_path):
     (tmp_path / "glove.txt").write_text("x0jazz 1 0\n")
-    corpus, config = spoiled(120, 0), QUICK["hybrid"] | {"vectors": tmp_path / "glove.txt"}
+    corpus, config = spoiled(120, 0), QUICK["hybrid"] | {"vectors": tmp_path / "glove.txt", "preset": "fast"}
     Tagger(TAXONOMY, config=config).fit(corpus, validation=toy_corpus(40, seed=1)).save(tmp_path / "model")
     (tmp_path / "glove.txt").unlink()
     with pytest.warns(InputWarning, match="glove.txt: this file of word vectors is gone"):

@@ -78,19 +78,8 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, steps, monkeypatc
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_the_command_survives_a_signal(cli, toy_folder, tmp_path, stop):
     data = [toy_folder / "train.jsonl", "--taxonomy", toy_folder / "taxonomy.tsv", "--val", toy_folder / "val.jsonl"]
-    arguments = [
-        "train",
-        *data,
-        "--device",
-        "cpu",
-        "--epochs",
-        "25",
-        "--set",
-        "patience=99",
-        "--set",
-        "dim=32",
-        "--out",
-    ]
+    settings = ["--epochs", "12", "--set", "patience=99", "--set", "dim=32", "--set", "preset=fast"]
+    arguments = ["train", *data, "--device", "cpu", *settings, "--out"]
     command = [sys.executable, "-m", "hiergraph", *arguments, tmp_path / "broken"]
     # A shell starts a background job with SIGINT ignored, and children inherit that.
     heed_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

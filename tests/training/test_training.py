@@ -86,6 +86,7 @@ def test_two_threads_give_the_serial_result():
         assert list(pool.map(answers, QUICK)) == list(map(answers, QUICK))
 
 
-def test_the_default_model_keeps_its_accuracy_on_the_built_in_corpus():
+def test_the_default_model_keeps_its_accuracy_on_the_built_in_corpus(monkeypatch, ranker_batch):
+    monkeypatch.setattr("hiergraph.training.ranker._BATCH", ranker_batch)
     data = datasets.load("docstrings")
     assert Tagger(data.taxonomy).fit(data.train, validation=data.validation).score(data.test) > 0.85
