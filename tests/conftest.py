@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from functools import cache, partial
@@ -18,6 +19,10 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go through all that the tests import
 
 
 def pytest_runtest_setup(item):
