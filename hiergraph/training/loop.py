@@ -15,7 +15,7 @@ from hiergraph.scoring.config import Config
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.training.checkpoint import Checkpoint, State
 from hiergraph.training.optimizer import Optimizers
-from hiergraph.training.run import Run
+from hiergraph.training.run import Run, Stage
 
 _LARGE_CORPUS, _MOST_EPOCHS = 30_000, 24
 _NOISE = 0.005
@@ -74,13 +74,13 @@ class TrainingLoop:
 
     def _epoch(self, title: str) -> float:
         epoch, lengths = len(self.history), self.module.lengths
-        order = self.run.generator(1, epoch).permutation(len(lengths))
+        order = self.run.generator(Stage.ORDER, epoch).permutation(len(lengths))
         most = min(self.config.batch_size, max(len(lengths) // 32, 32))
         batches = budget_slices(lengths[order].tolist(), self.config.batch_tokens, most)
         left, total = batches[self.step :], torch.zeros((), device=self.run.device)
         self.module.train()
         for batch in self.run.track(left, title):
-            with self.run.seeded(4, epoch, self.step, processes.rank()):
+            with self.run.seeded(Stage.STEP, epoch, self.step, processes.rank()):
                 total += self._backward(order[batch])
             self.optimizers.step((epoch + (self.step + 0.5) / len(batches)) / self.epochs)
             self.step = (self.step + 1) % len(batches)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +16,16 @@ from hiergraph.devices import own_random_state
 Item = TypeVar("Item")
 
 
+class Stage(IntEnum):
+    """The parts of a training that draw random numbers. Each has its own stream, so that none shifts another's."""
+
+    SPLITS = 0  # choosing the validation documents and the folds
+    ORDER = 1  # shuffling the documents for an epoch
+    BUILDING = 2  # building the features and the starting weights
+    CALIBRATION = 3  # fitting the ranker
+    STEP = 4  # dropout and sampling in one training step
+
+
 @dataclass
 class Run:
     """One training run's device and seed, and whether it shows its progress."""
@@ -23,27 +34,29 @@ class Run:
     seed: int
     verbose: bool = False
 
-    def generator(self, *stage: int) -> np.random.Generator:
-        """A generator that depends only on the seed and on the numbers of a stage of the training."""
-        return np.random.default_rng([self.seed, *stage])
+    def generator(self, stage: Stage, *counters: int) -> np.random.Generator:
+        """A generator that depends only on the seed, the stage, and counters within it such as the epoch."""
+        return np.random.default_rng([self.seed, int(stage), *counters])
 
-    def seeded(self, *stage: int) -> AbstractContextManager[None]:
-        """Seed torch in the same way for a block, and leave the caller's generators as they were."""
-        return own_random_state(int(self.generator(*stage).integers(2**62)), self.device)
+    def seeded(self, stage: Stage, *counters: int) -> AbstractContextManager[None]:
+        """Seed torch from `generator` for a block, and leave the caller's generators as they were."""
+        seed = int(self.generator(stage, *counters).integers(2**62))
+        return own_random_state(seed, self.device)
 
     def autocast(self) -> torch.autocast:
-        """bfloat16 on a card that has it. It needs no loss scaling, which sparse gradients could not take."""
-        native = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast("cuda" if native else "cpu", torch.bfloat16, enabled=native)
+        """Compute in bfloat16 on a card that has it. That needs no loss scaling, which sparse gradients cannot take."""
+        has_bfloat16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast("cuda" if has_bfloat16 else "cpu", torch.bfloat16, enabled=has_bfloat16)
 
     def say(self, message: str) -> None:
+        """Print a message on standard error, if the run is verbose."""
         if self.verbose:
             Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
 
     def track(self, items: Sequence[Item], description: str) -> Iterator[Item]:
+        """Yield the items, with a progress bar if the run is verbose and has a terminal."""
         console = Console(stderr=True)
-        yield from (
-            track(items, description, console=console, transient=True)
-            if self.verbose and console.is_terminal
-            else items
-        )
+        if self.verbose and console.is_terminal:
+            yield from track(items, description, console=console, transient=True)
+        else:
+            yield from items
