@@ -28,7 +28,7 @@ def learn(
     storage.check_target(out)
     documents = files.open(model, corpus, None, "train", None)
     from hiergraph import Tagger
-    from hiergraph.corpus import collect
+    from hiergraph.corpus.reading import collect
 
     with storage.learning_lock(out):
         version = storage.version(out)

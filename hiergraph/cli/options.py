@@ -15,7 +15,8 @@ from typer import Argument, Option
 from hiergraph.errors import InputError, Problems
 
 if TYPE_CHECKING:
-    from hiergraph.corpus import Corpus, Merge
+    from hiergraph.corpus import Corpus
+    from hiergraph.corpus.label_ids import Merge
     from hiergraph.io.documents.columns import Columns
     from hiergraph.io.records import Document
     from hiergraph.taxonomy import Taxonomy
@@ -79,7 +80,7 @@ class ReadOptions:
             A function from the model's taxonomy to the documents, with their labels as ids.
         """
         check_one_source(file, dataset)
-        from hiergraph.corpus import with_ids
+        from hiergraph.corpus.label_ids import with_ids
         from hiergraph.io.documents.formats import read_documents, source_name
         from hiergraph.io.records import Document, Kept
 
@@ -90,6 +91,7 @@ class ReadOptions:
         else:
             from hiergraph import datasets
 
+            merge = "none"  # a dataset has one row for each document
             problems, corpus = Problems(dataset), getattr(datasets.load(dataset), split)
             rows = zip(corpus.ids, corpus.texts, corpus.labels, corpus.rejected, corpus.complete_to_level, strict=True)
             documents = (
@@ -100,15 +102,16 @@ class ReadOptions:
                     rejected,
                     limit,
                     f"document {id}",
+                    has_own_id=has_own_id,
                     kept={"text": Kept([text], "text"), "input_labels": Kept([labels], "ids")} if keep else {},
                 )
-                for id, text, labels, rejected, limit in rows
+                for (id, text, labels, rejected, limit), has_own_id in zip(rows, corpus.has_own_id, strict=True)
             )
-        return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems, merge, closed)
+        return lambda taxonomy: with_ids(documents, taxonomy, self.skip_unknown, problems, merge=merge, closed=closed)
 
     def labelled(self, model: Path, file: Path | None, dataset: str | None, split: str) -> Callable[[Taxonomy], Corpus]:
         """`open`, for a command that needs all the documents with their labels."""
-        from hiergraph.corpus import collect
+        from hiergraph.corpus.reading import collect
 
         documents = self.open(model, file, dataset, split, True)
         return lambda taxonomy: collect(taxonomy, documents(taxonomy))

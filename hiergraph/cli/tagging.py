@@ -172,7 +172,7 @@ class _Job:
     def _answers(
         self, predictor: "Predictor", documents: Iterable["Document"], with_records: bool = False
     ) -> Iterator[dict[str, Any]]:
-        from hiergraph.corpus import collect
+        from hiergraph.corpus.reading import collect
         from hiergraph.io.documents.sheets import KNOWN_COLUMN
 
         for run in budget_runs(documents, _characters, _CHARACTERS_HELD, _DOCUMENTS_HELD):

@@ -37,7 +37,8 @@ def train(
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
     from hiergraph import storage
-    from hiergraph.corpus import Corpus, read_corpora
+    from hiergraph.corpus import Corpus
+    from hiergraph.corpus.reading import read_corpora
     from hiergraph.io.files import resolved
     from hiergraph.models.registry import resolve_config
 

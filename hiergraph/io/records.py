@@ -144,10 +144,10 @@ def check_text(text: object) -> None:
 
 
 def check_limit(value: object) -> int | None:
-    """Parse a `complete_to_level` value. An empty one gives None, which means that the labels are complete."""
+    """Parse a `complete_to_level` value. An empty one gives None: the labels are complete. With 0, none need be."""
     spelled = str(value).strip().removesuffix(".0")
     if spelled in ("None", "nan", "<NA>", ""):
         return None
-    if not (spelled.isdecimal() and len(spelled) < 9 and int(spelled) >= 1):
-        raise InputError(f"complete_to_level must be a level of 1 or more, got {value!r}")
+    if not (spelled.isdecimal() and len(spelled) < 9):
+        raise InputError(f"complete_to_level must be a level of 0 or more, got {value!r}")
     return int(spelled)

@@ -168,6 +168,8 @@ def _keys(documents: Sequence[Document]) -> Iterator[str]:
     """A key for each document, from its text and any id of its own. Copies are numbered."""
     seen: Counter[str] = Counter()
     for document in documents:
-        identity = f"{document.id if document.has_own_id else ''} {document.text}".encode(errors="replace")
+        # The keys that are stored for MARC records have no id in them.
+        id = document.id if document.has_own_id and document.record is None else ""
+        identity = f"{id} {document.text}".encode(errors="replace")
         seen[digest := hashlib.sha256(identity).hexdigest()[:24]] += 1
         yield f"{digest}-{seen[digest]}"

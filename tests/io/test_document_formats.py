@@ -148,7 +148,7 @@ def test_unknown_labels_can_be_skipped_and_counted(read):
          "fits 2 labels: Sport > Other .12. and Arts > Other"),
         ("d.jsonl", '{"text": "a", "labels": ["007"], "rejected": ["Arts"]}', {}, "'007' is rejected"),
         ("d.csv", "id,text,labels,rejected\n1,a,007,\n1,a,,007\n", {}, "row 2: '007' is rejected"),
-        ("d.jsonl", '{"text": "a", "complete_to_level": 0}', {}, "complete_to_level must be"),
+        ("d.jsonl", '{"text": "a", "complete_to_level": -1}', {}, "complete_to_level must be"),
         ("d.jsonl", "\n", {}, "no documents"),
         ("d.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 9, mtime=0)[:-12], {}, r"line \d+: the gzip file is cut off"),
         ("d.csv", "text\nok\ncafé\n".encode("cp1252"), {}, "line 3: not UTF-8"),

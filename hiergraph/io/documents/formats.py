@@ -144,7 +144,7 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
         [],
         None,
         row.where,
-        has_own_id=id != "" and not row.record,
+        has_own_id=id != "",
         record=row.record,
     )
     if with_labels:

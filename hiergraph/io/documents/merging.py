@@ -18,7 +18,9 @@ def merge_rows(rows: Iterable[Document], source: object, adjacent_only: bool) ->
     count = 0
     for row in rows:
         id, text = str(row.id), row.text.strip()
-        first = None if not row.has_own_id else by_text.get((id, text)) if text else latest.get(id)
+        # Each MARC record is written back whole, so two with one id stay two.
+        can_merge = row.has_own_id and row.record is None
+        first = None if not can_merge else by_text.get((id, text)) if text else latest.get(id)
         if first is not None:
             _absorb(first, row)
             latest[id], count = first, count + 1
@@ -27,7 +29,7 @@ def merge_rows(rows: Iterable[Document], source: object, adjacent_only: bool) ->
             yield from held
             held, by_text, latest = [], {}, {}
         held.append(row)
-        if row.has_own_id:
+        if can_merge:
             by_text[id, text] = latest[id] = row
     yield from held
     warn_count(count, "row", f"merged {{}} into earlier rows with the same id, in {source}")
@@ -36,5 +38,6 @@ def merge_rows(rows: Iterable[Document], source: object, adjacent_only: bool) ->
 def _absorb(document: Document, row: Document) -> None:
     document.labels = list(dict.fromkeys([*document.labels, *row.labels]))
     document.rejected = list(dict.fromkeys([*document.rejected, *row.rejected]))
-    document.complete_to_level = min(filter(None, (document.complete_to_level, row.complete_to_level)), default=None)
+    limits = [limit for limit in (document.complete_to_level, row.complete_to_level) if limit is not None]
+    document.complete_to_level = min(limits, default=None)
     merge_cells(document.kept, row.kept)
