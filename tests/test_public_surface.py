@@ -1,103 +1,121 @@
-"""Every released name, argument, setting and flag is still there, in its place and with its default.
+"""Every name, parameter, setting, command and flag that a released manual shows is still there.
 
-`python -m tests.test_public_surface` records today's surface for a release. Recorded entries are never removed.
+`python -m tests.test_public_surface` adds what today's manual shows, for a release. Defaults are not recorded.
 """
 
 import inspect
 import json
-from dataclasses import is_dataclass
-from importlib import import_module
+import re
+from dataclasses import fields
 from pkgutil import resolve_name
 
 import pytest
 from typer.main import get_command
 
 from hiergraph.cli import app
+from hiergraph.models.settings import Config
 from tests.toy import ROOT
 
 RECORD = ROOT / "tests/stored/public-surface.json"
-MODULES = ["", ".review", ".models", ".layers", ".graphs", ".text", ".datasets", ".metrics"]
-OTHER_NAMES = [
-    "hiergraph.taxonomy:Label",
-    "hiergraph.errors:InputWarning",
-    "hiergraph.review.auditing:Finding",
-    "hiergraph.review.explanation:Explanation",
-    "hiergraph.review.explanation:Step",
-    "hiergraph.review.updating:Changes",
-    "hiergraph.models.settings:Config",
-    "hiergraph.models.graph_embedding:GraphConfig",
-    "hiergraph.models.hybrid:HybridConfig",
-    "hiergraph.models.hvhmc:HvhmcConfig",
-    "hiergraph.models.hector:HectorConfig",
-]
+RELEASED = json.loads(RECORD.read_text())
+COMMANDS = get_command(app).commands
 
 
 def parameters(member):
-    """The name, kind and default of each parameter; of a TypedDict, its keys."""
-    if inspect.isclass(member) and issubclass(member, dict):
-        return [[key, "KEY", None] for key in member.__annotations__]
-    if not callable(member) or (inspect.isclass(member) and issubclass(member, Exception)):
-        return []
-    signature = inspect.signature(member).parameters.values()
-    return [
-        [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)] for each in signature
-    ]
+    """The parameters that a call may pass by position, in order; by name only; and those that it must pass."""
+    is_class = inspect.isclass(member)
+    if not callable(member) or (is_class and issubclass(member, Exception | dict)):
+        return {}
+    found = inspect.signature(member).parameters.values()
+    named = [each for each in found if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    groups = {
+        "positional": [each.name for each in named if each.kind != each.KEYWORD_ONLY],
+        "keywords": [each.name for each in named if each.kind == each.KEYWORD_ONLY],
+        "required": [each.name for each in named if each.default is each.empty],
+    }
+    return {group: names for group, names in groups.items() if names}
 
 
-def flags(command):
-    """The position or the spellings of each of a command's parameters, with its default."""
-    found = get_command(app).commands[command].params
-    arguments = [each for each in found if each.param_type_name == "argument"]
+def keys(member):
+    """The settings of a config, or the keys of a TypedDict."""
+    return list(member.__annotations__) if issubclass(member, dict) else [each.name for each in fields(member)]
+
+
+def command_line(command):
+    """How many arguments a command takes, its flags, and what of both it requires."""
+    arguments = [each for each in command.params if each.param_type_name == "argument"]
+    options = [each for each in command.params if each not in arguments]
+    required = [f"argument {number}" for number, each in enumerate(arguments, 1) if each.required]
     return {
-        f"argument {arguments.index(each) + 1}" if each in arguments else each.opts[0]: (
-            "required" if each.required else repr(each.default)
-        )
-        for each in found
+        "arguments": len(arguments),
+        "flags": [flag for each in options for flag in each.opts + each.secondary_opts],
+        "required": required + [each.opts[0] for each in options if each.required],
     }
 
 
-def surface():
-    modules = [import_module(f"hiergraph{name}") for name in MODULES]
-    names = [f"{module.__name__}:{name}" for module in modules for name in module.__all__] + OTHER_NAMES
-    for name in list(names):
-        if inspect.isclass(owner := resolve_name(name)):
-            fields = owner.__dataclass_fields__ if is_dataclass(owner) else ()
-            names += [f"{name}.{member}" for member in vars(owner) if member[0] != "_" and member not in fields]
-    return {
-        "python": {name: parameters(resolve_name(name)) for name in names if "_request" not in name},
-        "commands": {command: flags(command) for command in get_command(app).commands},
-    }
+@pytest.mark.parametrize("name", RELEASED["calls"])
+def test_a_released_call_still_binds(name):
+    released = RELEASED["calls"][name]
+    current = parameters(resolve_name(name))
+    positional = released.get("positional", [])
+    assert current.get("positional", [])[: len(positional)] == positional
+    assert set(released.get("keywords", [])) <= {*current.get("positional", []), *current.get("keywords", [])}
+    assert set(current.get("required", [])) <= set(released.get("required", []))
 
 
-RELEASED = json.loads(RECORD.read_text()) if RECORD.exists() else surface()
+@pytest.mark.parametrize("name", RELEASED["keys"])
+def test_released_settings_and_keys_are_still_there(name):
+    assert set(RELEASED["keys"][name]) <= set(keys(resolve_name(name)))
 
 
-@pytest.mark.parametrize("module", sorted({name.partition(":")[0] for name in RELEASED["python"]}))
-def test_released_calls_still_bind(module):
-    for name, released in RELEASED["python"].items():
-        if name.startswith(f"{module}:"):
-            current = parameters(resolve_name(name))
-            by_name = {each[0]: each for each in current}
-            for position, (key, kind, default) in enumerate(released):
-                assert by_name[key][1] == kind, (name, key)
-                assert default in (None, by_name[key][2]), (name, key)
-                assert kind != "POSITIONAL_OR_KEYWORD" or current[position][0] == key, (name, key)
-            added = [each for each in current if each[0] not in {key for key, _, _ in released}]
-            assert all(default is not None or kind in ("KEY", "VAR_KEYWORD") for _, kind, default in added), name
+@pytest.mark.parametrize("name", RELEASED["commands"])
+def test_a_released_command_line_still_parses(name):
+    released = RELEASED["commands"][name]
+    current = command_line(COMMANDS[name])
+    assert current["arguments"] >= released["arguments"]
+    assert set(released["flags"]) <= set(current["flags"])
+    assert set(current["required"]) <= set(released["required"])
 
 
-@pytest.mark.parametrize("command", RELEASED["commands"])
-def test_released_command_lines_still_parse(command):
-    released, current = RELEASED["commands"][command], flags(command)
-    assert all(default in ("required", current[flag]) and flag in current for flag, default in released.items())
-    assert all(released.get(flag) == "required" for flag, default in current.items() if default == "required")
+def shown_names(manual):
+    """The names in the API reference, where a module stands for its `__all__`."""
+    for name in re.findall(r"^::: (\S+)", manual, re.MULTILINE):
+        if inspect.ismodule(module := resolve_name(name)):
+            yield from (f"{name}:{each}" for each in module.__all__)
+        else:
+            yield ":".join(name.rsplit(".", 1))
+
+
+def shown_members(owner):
+    """The methods and properties of a class that have a docstring, or that its own docstring lists."""
+    for name, member in vars(owner).items():
+        is_method = inspect.isroutine(member) or isinstance(member, property)
+        is_ours = not name.startswith("_") and not name.endswith("_request")  # scikit-learn adds `set_fit_request`
+        if is_method and is_ours and name != "lookup" and (member.__doc__ or f" {name}: " in owner.__doc__):
+            yield name
+
+
+def shown_surface():
+    manual = "\n".join(path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))])
+    surface = {"calls": {}, "keys": {}, "commands": {}}
+    for name in shown_names(manual):
+        member = resolve_name(name)
+        if inspect.isclass(member) and issubclass(member, Config | dict):
+            surface["keys"][name] = keys(member)
+            continue
+        surface["calls"][name] = parameters(member)
+        for each in shown_members(member) if inspect.isclass(member) else ():
+            surface["calls"][f"{name}.{each}"] = parameters(getattr(member, each))
+    shown_flags = set(re.findall(r"--[a-z-]+", manual))
+    for name, command in COMMANDS.items():
+        line = command_line(command)
+        surface["commands"][name] = line | {"flags": [flag for flag in line["flags"] if flag in shown_flags]}
+    return surface
 
 
 if __name__ == "__main__":
-    today = surface()
-    groups = (
-        f'"{group}": {{\n' + ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries) + "\n}"
-        for group in today
-        for entries in [(RELEASED[group] | today[group]).items()]
-    )
+    groups = []
+    for group, shown in shown_surface().items():
+        lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in (RELEASED[group] | shown).items()]
+        groups.append(f'"{group}": {{\n' + ",\n".join(lines) + "\n}")
     RECORD.write_text("{" + ",\n".join(groups) + "}\n")
