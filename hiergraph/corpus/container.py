@@ -107,12 +107,15 @@ class Corpus:
     @classmethod
     def read(
         cls,
-        source: Source | DataFrame,
+        source: Source | DataFrame | Sequence[Mapping[str, Any]],
         taxonomy: Taxonomy | None = None,
         *,
         id_column: str | None = None,
         text_column: str | Sequence[str] = (),
         label_column: str | Sequence[str] = (),
+        fields: str | Sequence[str] = (),
+        links: str | Sequence[str] = (),
+        date_column: str | None = None,
         skip_unknown: bool = False,
         encoding: str | None = None,
         one_document: bool = False,
@@ -123,11 +126,15 @@ class Corpus:
 
         Args:
             source: A JSON Lines, JSON, CSV, TSV, Excel, Parquet, MARC, Dublin Core or PDF file, gzipped or not; a
-                folder of texts, PDFs or Parquet parts; `-` for standard input; or a pandas frame.
+                folder of texts, PDFs or Parquet parts; `-` for standard input; a pandas frame; or a list of dicts.
             taxonomy: None builds one from the labels, which must then be paths such as `A > B`.
             id_column: The column of ids, where it has no usual name.
             text_column: Likewise for the text. Several columns are joined.
             label_column: Likewise for the labels.
+            fields: The columns of values that records share, such as authors. A cell may hold a list, or several
+                values with `;`, `|`, tabs or line breaks between them.
+            links: The columns that hold ids of other records. Commas may part those too.
+            date_column: The column of dates, which start with the year. A year or a month stands for its first day.
             skip_unknown: Leave out labels that the taxonomy lacks, and warn with their count.
             encoding: That of a text file which is not in UTF-8.
             one_document: Take a whole text file for one document.
@@ -148,6 +155,9 @@ class Corpus:
             labels=_column_names(label_column),
             encoding=encoding,
             one_document=one_document,
+            fields=_column_names(fields),
+            links=_column_names(links),
+            date=date_column,
         )
         taxonomy, [documents] = stream_sources([source], taxonomy, columns, skip_unknown=skip_unknown, labelled=None)
         return cls(taxonomy, **gather_columns(documents))

@@ -51,6 +51,11 @@ def _taxonomy_of_paths(documents: Sequence[Document], problems: Problems) -> Tax
 def gather_columns(documents: Iterable[Document]) -> dict[str, Any]:
     """Turn documents into the keyword arguments of a `Corpus`."""
     documents = list(documents)
+    text_names = dict.fromkeys(name for document in documents for name in document.text_columns)
+    if len(text_names) == 1:  # that column would only repeat the texts
+        text_names = {}
+    field_names = dict.fromkeys(name for document in documents for name in document.fields)
+    link_names = dict.fromkeys(name for document in documents for name in document.links)
     return {
         "ids": [document.id for document in documents],
         "texts": [document.text for document in documents],
@@ -58,4 +63,8 @@ def gather_columns(documents: Iterable[Document]) -> dict[str, Any]:
         "rejected": [document.rejected for document in documents],
         "complete_to_level": [document.complete_to_level for document in documents],
         "has_own_id": [document.has_own_id for document in documents],
+        "text_columns": {name: [each.text_columns.get(name, "") for each in documents] for name in text_names},
+        "fields": {name: [each.fields.get(name, []) for each in documents] for name in field_names},
+        "links": {name: [each.links.get(name, []) for each in documents] for name in link_names},
+        "dates": [document.date for document in documents],
     }

@@ -1,5 +1,6 @@
 """The records that every reader yields, and the limits on them."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
@@ -113,6 +114,10 @@ class Document:
         kept: The row's cells, if they are to go into the answer.
         restatements: The cells to compare with the labels, if the row is from a corrected sheet.
         record: The MARC record, if it is one.
+        text_columns: The parts of the text by their columns' names.
+        fields: The values of each field that was asked for.
+        links: The ids in each column of links that was asked for.
+        date: Its date, if one was asked for.
     """
 
     id: str | int
@@ -125,6 +130,10 @@ class Document:
     kept: dict[str, Kept] = field(default_factory=dict)
     restatements: Sequence[Restatement] = ()
     record: Any = None
+    text_columns: dict[str, str] = field(default_factory=dict)
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    links: dict[str, list[str]] = field(default_factory=dict)
+    date: datetime.date | None = None
 
 
 class Answer(TypedDict):

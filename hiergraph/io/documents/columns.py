@@ -24,7 +24,8 @@ _LABELS = (
 class Places(NamedTuple):
     """The column indices of a document's fields in one header. `sheet` is set where that is one of our answers.
 
-    With `are_levels`, the columns of labels spell one path.
+    With `are_levels`, the columns of labels spell one path. `text_names` has a name for each of `text`, spelled as
+    the user gave it. A field or link that the header lacks has no indices.
     """
 
     id: int | None
@@ -33,7 +34,11 @@ class Places(NamedTuple):
     rejected: int | None
     complete_to_level: int | None
     sheet: Sheet | None
-    are_levels: bool = False
+    are_levels: bool
+    text_names: list[str]
+    fields: dict[str, list[int]]
+    links: dict[str, list[int]]
+    date: int | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ class Columns:
         trained_text: The columns of text that a model was trained on, which count where a file has them all.
         encoding: That of a text file which is not in UTF-8.
         one_document: The whole file is one text.
+        fields: The columns of values that records share, such as authors.
+        links: The columns that hold ids of other records.
+        date: The column of dates.
     """
 
     id: str | None = None
@@ -52,6 +60,9 @@ class Columns:
     trained_text: Sequence[str] = ()
     encoding: str | None = None
     one_document: bool = False
+    fields: Sequence[str] = ()
+    links: Sequence[str] = ()
+    date: str | None = None
 
     def score(self, headings: list[str]) -> int:
         """Rate a row as a header by counting its known column names. Without a text column it gets 0."""
@@ -95,7 +106,26 @@ class Columns:
         if sheet and not set(labels).isdisjoint(sheet.forms.values()):
             labels = [*(place for place, each in enumerate(headings) if each == heading(KNOWN_COLUMN)), *labels]
         rejected, limit = (find_column(headings, [name]) for name in ("rejected", "completetolevel"))
-        return Places(id, text, labels, rejected, limit, sheet, are_levels)
+        as_given = {heading(renamed.get(name, name)): name for name in given}
+        return Places(
+            id=id,
+            text=text,
+            labels=labels,
+            rejected=rejected,
+            complete_to_level=limit,
+            sheet=sheet,
+            are_levels=are_levels,
+            text_names=[as_given.get(headings[place], headings[place]) for place in text],
+            fields={name: _matching(header, name) for name in self.fields},
+            links={name: _matching(header, name) for name in self.links},
+            date=next(iter(_matching(header, self.date)), None) if self.date else None,
+        )
+
+    def check_fields(self, header: Sequence[str]) -> None:
+        """Raise `InputError` if the columns of all rows together lack a named field, link or date."""
+        for name in (*self.fields, *self.links, self.date):
+            if name:
+                _named(header, name)
 
     def check_labels(self, header: Sequence[str]) -> None:
         """Raise `InputError` if the file has no label column, or lacks one that the user named.
@@ -117,9 +147,15 @@ def find_sheet(headings: list[str]) -> Sheet:
     return Sheet(forms, theirs, find_column(headings, [heading(CHECK_COLUMN)]))
 
 
-def _named(header: Sequence[str], name: str) -> list[int]:
+def _matching(header: Sequence[str], name: str) -> list[int]:
+    """Find the columns of exactly this name, or else those that differ from it only in case and punctuation."""
     places = [place for place, each in enumerate(header) if each == name]
-    places = places or [place for place, each in enumerate(header) if heading(each) == heading(name)]
+    return places or [place for place, each in enumerate(header) if heading(each) == heading(name)]
+
+
+def _named(header: Sequence[str], name: str) -> list[int]:
+    """Find the columns of a name that the user gave. Raise `InputError` if there is none."""
+    places = _matching(header, name)
     if not places:
         raise InputError(f"no column {name!r}{nearest(name, header)}; there are {show_header(header)}")
     return places

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import chain, islice
 from os import PathLike
@@ -12,44 +12,61 @@ from typing import Any
 from hiergraph.errors import LOG, InputError, Problems, counted, warn, warn_count
 from hiergraph.io.documents import annif
 from hiergraph.io.documents.columns import Columns, Places
+from hiergraph.io.documents.dicts import read_dicts
 from hiergraph.io.documents.kept_columns import keep_cells
 from hiergraph.io.documents.sheets import Sheet
 from hiergraph.io.documents.text_folder import read_folder, read_one_text
 from hiergraph.io.documents.xml_records import read_xml_records
 from hiergraph.io.files import check_readable, encoded, ending, first_bytes, read_lines
 from hiergraph.io.records import Cell, Document, Heading, Levels, Row, check_limit, check_text
-from hiergraph.io.tables.cells import as_text, heading, joined_text
+from hiergraph.io.tables.cells import as_text, heading, joined_text, split_cell
+from hiergraph.io.tables.dates import as_date
 from hiergraph.io.tables.frames import read_frame, read_parquet
 from hiergraph.io.tables.jsonl import read_objects
 from hiergraph.io.tables.table import WORKBOOKS, read_table, show_header
 from hiergraph.io.xml_files import is_xml
 
-_LINES_SEEN, _PROSE = 20, (".txt", ".text", ".md")
+# How many lines are looked at to tell Annif's corpus from a table.
+_LINES_SEEN = 20
+# The endings of files that may be one text, and no table.
+_PROSE = (".txt", ".text", ".md")
 
 
 def source_name(source: Any) -> str:
     """Return the name by which error messages refer to a source of documents."""
     if isinstance(source, str | PathLike):
         return "standard input" if str(source) == "-" else str(source)
+    if isinstance(source, list | tuple):
+        return "the list"
     if not hasattr(source, "itertuples"):
-        raise InputError(f"expected a file, a folder or a pandas frame, got {type(source).__name__}")
+        raise InputError(
+            f"expected a file, a folder or a pandas frame, or a list of dicts, got {type(source).__name__}"
+        )
     return "the frame"
 
 
 def read_documents(
-    source: Any, columns: Columns, problems: Problems, labelled: bool | None, keep: bool = False
+    source: Any,
+    columns: Columns,
+    problems: Problems,
+    labelled: bool | None,
+    keep: bool = False,
+    *,
+    fields_optional: bool = False,
 ) -> Iterator[Document]:
     """Yield a document for each valid row. Invalid rows are collected in `problems` and raised at the end.
 
     `labelled` is True if the file must have labels, False to ignore them, and None to read any that it has.
-    `keep` gives each document the cells of its row.
+    `keep` gives each document the cells of its row. With `fields_optional`, the source may lack the named
+    columns of fields, links and dates, and dicts all but one of those of text.
     """
-    find, count = lru_cache(100)(columns.find), 0
+    find = lru_cache(100)(columns.find)
+    count = 0
     header: dict[str, None] = {}
     unread: Counter[str] = Counter()
     last_header: tuple[str, ...] = ()
     described = None
-    for count, row in enumerate(_rows(source, columns, problems), 1):
+    for count, row in enumerate(_rows(source, columns, problems, fields_optional), 1):
         try:
             if row.header is not last_header:
                 header |= dict.fromkeys(row.header if len(header) < 1000 else ())
@@ -73,6 +90,8 @@ def read_documents(
     try:
         if (labelled or (labelled is None and columns.labels)) and not problems.found:
             columns.check_labels(list(header))
+        if not fields_optional and not problems.found:
+            columns.check_fields(list(header))
     except InputError as error:
         problems.add("", error)
     problems.check()
@@ -81,7 +100,9 @@ def read_documents(
         warn_count(rows, "row", f"{warning}, in {problems.source}")
 
 
-def _rows(source: Any, columns: Columns, problems: Problems) -> Iterator[Row]:
+def _rows(source: Any, columns: Columns, problems: Problems, fields_optional: bool) -> Iterator[Row]:
+    if isinstance(source, list | tuple):
+        return read_dicts(source, columns, problems, one_text_suffices=fields_optional)
     if not isinstance(source, str | PathLike):
         problems.form = "a table"
         return read_frame(source)
@@ -130,30 +151,61 @@ def _describe(source: Any, header: Sequence[str], places: Places, columns: Colum
 
 
 def _document(row: Row, places: Places, number: int, with_labels: bool) -> Document:
+    """Make a document of a row. Without an id, it gets its `number`."""
     values = row.values
-    id, rejected, limit = (
-        None if at is None else values[at] for at in (places.id, places.rejected, places.complete_to_level)
-    )
-    text = "\n".join(filter(None, [joined_text(values[place]) for place in places.text]))
+
+    def cell(place: int | None) -> Any:
+        return None if place is None else values[place]
+
+    parts = [joined_text(values[place]) for place in places.text]
+    text = "\n".join(filter(None, parts))
     check_text(text)
+    id = cell(places.id)
     id = id if type(id) is int else as_text(id).strip()
     document = Document(
-        str(number) if id == "" else id,
-        text,
-        [],
-        [],
-        None,
-        row.where,
+        id=str(number) if id == "" else id,
+        text=text,
+        labels=[],
+        rejected=[],
+        complete_to_level=None,
+        where=row.where,
         has_own_id=id != "",
         record=row.record,
+        date=as_date(cell(places.date)),
     )
+    for name, part in zip(places.text_names, parts, strict=True):
+        earlier = document.text_columns.get(name)  # a header may have one name twice
+        document.text_columns[name] = f"{earlier}\n{part}" if earlier and part else earlier or part
+    for name, own in places.fields.items():
+        document.fields[name] = _values(name, [values[place] for place in own], split_cell)
+    for name, own in places.links.items():
+        document.links[name] = _values(name, [values[place] for place in own], _split_ids)
     if with_labels:
         document.labels = [label for place in places.labels for label in _labels(values[place])]
         if places.are_levels and document.labels[1:]:
             document.labels = [path := Levels(" > ".join(cells := document.labels))]
             path.cells = cells
-        document.rejected, document.complete_to_level = _labels(rejected), check_limit(limit)
+        document.rejected = _labels(cell(places.rejected))
+        document.complete_to_level = check_limit(cell(places.complete_to_level))
     return document
+
+
+def _values(column: str, cells: Sequence[Any], split: Callable[[str], list[str]]) -> list[str]:
+    """List the distinct values in a row's cells of one field or link. A text is split, and a list's items are not."""
+    found = []
+    for cell in cells:
+        items = split(cell) if isinstance(cell, str) else cell if isinstance(cell, list | tuple | set) else [cell]
+        for item in sorted(items, key=str) if isinstance(items, set) else items:
+            if isinstance(item, dict | list | tuple | bytes):
+                raise InputError(f"expected a text or a number in {column!r}, got {str(item)[:60]}")
+            found.append(as_text(item).strip())
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _split_ids(cell: str) -> list[str]:
+    """Split a cell of ids. Where it has no other separator, commas part them, which they do not in `Smith, J.`."""
+    ids = split_cell(cell)
+    return cell.split(",") if ids == [cell.strip()] else ids
 
 
 def _check_sheet(document: Document, row: Row, places: Places, sheet: Sheet, is_named: bool) -> str | None:

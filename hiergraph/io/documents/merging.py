@@ -40,4 +40,8 @@ def _absorb(document: Document, row: Document) -> None:
     document.rejected = list(dict.fromkeys([*document.rejected, *row.rejected]))
     limits = [limit for limit in (document.complete_to_level, row.complete_to_level) if limit is not None]
     document.complete_to_level = min(limits, default=None)
+    for held, later in ((document.fields, row.fields), (document.links, row.links)):
+        for name, values in later.items():
+            held[name] = list(dict.fromkeys([*held.get(name, ()), *values]))
+    document.date = document.date or row.date
     merge_cells(document.kept, row.kept)
