@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 from hiergraph.errors import InputError
 from hiergraph.taxonomy import Taxonomy
 
+# The names that no user's model may take.
 BUILT_IN = ("hybrid", "hvhmc", "hector")
+# The group of entry points through which installed packages offer models.
 _ENTRY_POINTS = "hiergraph.models"
 _REGISTERED: dict[str, type[Model]] = {}
 ModelClass = TypeVar("ModelClass", bound="type[Model]")
@@ -62,6 +64,11 @@ class Model(ABC):
     @abstractmethod
     def fit(self, texts: Sequence[str], labels: sp.csr_matrix) -> object:
         """Learn from labelled texts.
+
+        Every label that `labels` lacks is false, so the model is given only the documents whose labels are complete.
+        To get the others too, write `fit(self, texts, labels, unknown)`. `unknown` is a boolean CSR matrix in the
+        shape of `labels`. It marks the labels below a document's `complete_to_level` that the document neither has
+        nor rejects: leave those out of the loss. A rejected label is false, unless the document has a label under it.
 
         Args:
             texts: The training texts.

@@ -24,6 +24,11 @@ from hiergraph.text import Tfidf, Vocabulary
 
 # How much of a text `audit`, `explain` and `update` read. The model itself gets the whole text.
 MAX_TOKENS = 5000
+# The most that `predict_proba` is given at once, so that its memory stays bounded.
+_BATCH_CHARACTERS = 5_000_000
+_BATCH_DOCUMENTS = 1000
+# Rounding may leave a probability this far above 1.
+_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class CustomConfig:
 
     @property
     def name(self) -> str:
+        """The name under which the class is registered, or else its own."""
         return registered_name(self.model_class) or self.model_class.__name__
 
     def build(self, taxonomy: Taxonomy, device: str) -> Model:
@@ -61,8 +67,12 @@ class CustomScorer(Scorer):
     def __init__(
         self, taxonomy: Taxonomy, config: CustomConfig, vocabulary: Vocabulary, tfidf: Tfidf, model: Model
     ) -> None:
-        self.taxonomy, self.config, self.vocabulary, self.tfidf = taxonomy, config, vocabulary, tfidf
-        self.model, self.hierarchy = model, Hierarchy(taxonomy)
+        self.taxonomy = taxonomy
+        self.config = config
+        self.vocabulary = vocabulary
+        self.tfidf = tfidf
+        self.model = model
+        self.hierarchy = Hierarchy(taxonomy)
 
     @classmethod
     def from_arrays(
@@ -92,16 +102,18 @@ class CustomScorer(Scorer):
 
     @property
     def batch_limits(self) -> BatchLimits:
-        return BatchLimits(5_000_000, min(max(MOST_CELLS // len(self.taxonomy), 1), 1000))
+        documents = max(MOST_CELLS // len(self.taxonomy), 1)
+        return BatchLimits(characters=_BATCH_CHARACTERS, documents=min(documents, _BATCH_DOCUMENTS))
 
     def score(self, texts: Sequence[str], query: Query) -> Candidates:
         limit_threads_after_fork()
         output = _on_host(self.model.predict_proba(list(texts)))
         probabilities = np.asarray(output.toarray() if sp.issparse(output) else output, np.float32)
-        expected, source = (len(texts), len(self.taxonomy)), f"{self.config.name}.predict_proba"
+        expected = (len(texts), len(self.taxonomy))
+        source = f"{self.config.name}.predict_proba"
         if probabilities.shape != expected:
             raise InputError(f"{source} gave the shape {probabilities.shape}; expected texts by labels, {expected}")
-        if not ((probabilities >= 0) & (probabilities <= 1 + 1e-5)).all():
+        if not ((probabilities >= 0) & (probabilities <= 1 + _TOLERANCE)).all():
             raise InputError(f"{source} gave values that are no probabilities: each must be from 0 to 1")
         return candidates_from_probabilities(probabilities.clip(max=1), self.hierarchy, query, self.floor)
 
@@ -112,7 +124,9 @@ def check_json(values: dict[str, Any], context: str) -> None:
     def fits(value: Any) -> bool:
         if isinstance(value, dict):
             return all(isinstance(key, str) and fits(each) for key, each in value.items())
-        return all(map(fits, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float | None)
+        if isinstance(value, list | tuple):
+            return all(map(fits, value))
+        return isinstance(value, str | int | float | None)
 
     for key, value in values.items():
         if not fits({key: value}):

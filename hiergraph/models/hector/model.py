@@ -1,5 +1,7 @@
 """HECTOR as it tags."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -19,6 +21,17 @@ from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Tfidf, Tokens, Vocabulary
 
+# The first rows of the table of words. Row 0 opens every text, so that none is empty, and row 1 is any unknown word.
+NUM_SPECIAL_WORDS = 2
+
+
+class PaddedTokens(NamedTuple):
+    """Texts as `[documents, tokens]`: each token's row in the table of words, its position, and False for padding."""
+
+    ids: Tensor
+    positions: Tensor
+    mask: Tensor
+
 
 class Hector(TorchScorer):
     """Encodes a text, and searches for its paths of labels with a Transformer decoder."""
@@ -31,21 +44,26 @@ class Hector(TorchScorer):
     def __init__(self, taxonomy: Taxonomy, config: HectorConfig, vocabulary: Vocabulary, tfidf: Tfidf) -> None:
         super().__init__(taxonomy, config, vocabulary, tfidf)
         dim = config.decoder_dim
-        block = (config.heads, config.feedforward, config.dropout)
-        # Row 0 opens every text, so that none is empty, and row 1 is any unknown word.
-        self.words = embedding_table(torch.zeros(len(self.tfidf.idf) + 2, config.word_dim), config)
+        self.words = embedding_table(torch.zeros(len(self.tfidf.idf) + NUM_SPECIAL_WORDS, config.word_dim), config)
         self.encoder = nn.ModuleList(
-            Block(config.word_dim, *block, norm_first=config.norm_first) for _ in range(config.encoder_layers)
+            Block(config.word_dim, config.heads, config.feedforward, config.dropout, norm_first=config.norm_first)
+            for _ in range(config.encoder_layers)
         )
-        self.dropout, self.norm = (
-            Dropout(config.dropout),
-            nn.LayerNorm(config.word_dim) if config.norm_first else nn.Identity(),
-        )
+        self.dropout = Dropout(config.dropout)
+        self.norm = nn.LayerNorm(config.word_dim) if config.norm_first else nn.Identity()
         self.adapter = nn.Linear(config.word_dim, dim) if config.adapter else nn.Identity()
         if config.pooled:
-            self.bag, self.bag_norm = embedding_table(torch.zeros(len(self.tfidf.idf), dim), config), nn.LayerNorm(dim)
+            self.bag = embedding_table(torch.zeros(len(self.tfidf.idf), dim), config)
+            self.bag_norm = nn.LayerNorm(dim)
         self.decoder = PathDecoder(
-            len(taxonomy), dim, config.decoder_layers, *block, taxonomy.depth, norm_first=config.norm_first
+            num_labels=len(taxonomy),
+            channels=dim,
+            num_layers=config.decoder_layers,
+            heads=config.heads,
+            feedforward=config.feedforward,
+            dropout=config.dropout,
+            max_depth=taxonomy.depth,
+            norm_first=config.norm_first,
         )
         edge_index = torch.from_numpy(np.stack(taxonomy.children.nonzero())).long()
         self.search = BeamSearch(edge_index, len(taxonomy), config.beam, per_prefix=config.beam_per_prefix)
@@ -54,11 +72,10 @@ class Hector(TorchScorer):
     def rows_per_document(self) -> int:
         return self.config.beam // 4 + 1
 
-    def encode(
-        self, padded: tuple[Tensor, Tensor, Tensor], pooled: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Encode texts from `padded_tokens`. Gives the decoder's memory, its mask and its condition."""
-        (ids, positions, mask), dim = padded, self.config.word_dim
+    def encode(self, padded: PaddedTokens, pooled: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Encode texts. Gives the decoder's memory, its mask and its condition."""
+        ids, positions, mask = padded
+        dim = self.config.word_dim
         encodings = sinusoids(torch.arange(self.config.window + 1, device=self.device), dim)
         x = self.dropout(self.words(ids) * dim**0.5 + encodings[positions])
         for block in self.encoder:
@@ -73,11 +90,17 @@ class Hector(TorchScorer):
         pooled = None
         if self.config.pooled:
             pooled = SparseRows.from_scipy(self.tfidf.transform(tokens), self.device) @ self.bag.weight
-        padded = upload(padded_tokens(tokens, np.arange(len(tokens)), self.config.window, 0), self.device)
-        scorer = self.decoder.scorer(*self.encode(padded, pooled))
+        padded = upload(padded_tokens(tokens, np.arange(len(tokens)), self.config.window, dropout=0), self.device)
+        memory, mask, condition = self.encode(padded, pooled)
         known, blocked = self.hierarchy.masks(query)
-        masks = (torch.from_numpy(each).to(self.device) for each in (known, blocked, query.required.toarray()))
-        paths = self.search(scorer, len(tokens), *masks).cpu().numpy().clip(min=IMPOSSIBLE)
+        paths = self.search(
+            self.decoder.scorer(memory, mask, condition),
+            len(tokens),
+            torch.from_numpy(known).to(self.device),
+            torch.from_numpy(blocked).to(self.device),
+            torch.from_numpy(query.required.toarray()).to(self.device),
+        )
+        paths = paths.cpu().numpy().clip(min=IMPOSSIBLE)
         # In a DAG a label needs all its parents, even those that its best path does not pass.
         lifted = self.hierarchy.lift(paths)
         steps = np.where(lifted == IMPOSSIBLE, IMPOSSIBLE, lifted - self.hierarchy.lowest_parent(lifted))
@@ -85,8 +108,8 @@ class Hector(TorchScorer):
         return select_candidates(scores, known | blocked, query, self.floor)
 
 
-def padded_tokens(tokens: Tokens, rows: np.ndarray, window: int, dropout: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The rows of `words`, the positions and the mask of the tokens that dropout leaves in each text's window."""
+def padded_tokens(tokens: Tokens, rows: np.ndarray, window: int, dropout: float) -> PaddedTokens:
+    """The tokens that dropout leaves among the first `window` of each text, after the opening token."""
     lengths = torch.from_numpy(tokens.offsets[rows + 1] - tokens.offsets[rows]).clamp(max=window)
     present = torch.arange(int(lengths.max())) < lengths.unsqueeze(1)
     if dropout:  # the same share of every text, so that little padding is left
@@ -97,5 +120,10 @@ def padded_tokens(tokens: Tokens, rows: np.ndarray, window: int, dropout: float)
         positions = torch.arange(present.size(1)).expand_as(present)
     mask = torch.arange(positions.size(1)) < lengths.unsqueeze(1)
     ids = torch.zeros(mask.shape, dtype=torch.long)
-    ids[mask] = torch.from_numpy(tokens.ids[(tokens.offsets[rows, None] + positions.numpy())[mask.numpy()]]).long() + 2
-    return functional.pad(ids, (1, 0)), functional.pad(positions + 1, (1, 0)), functional.pad(mask, (1, 0), value=True)
+    places = (tokens.offsets[rows, None] + positions.numpy())[mask.numpy()]
+    ids[mask] = torch.from_numpy(tokens.ids[places]).long() + NUM_SPECIAL_WORDS
+    return PaddedTokens(
+        ids=functional.pad(ids, (1, 0)),
+        positions=functional.pad(positions + 1, (1, 0)),
+        mask=functional.pad(mask, (1, 0), value=True),
+    )

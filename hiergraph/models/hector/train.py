@@ -1,5 +1,7 @@
 """Training HECTOR."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,18 +10,23 @@ from torch.nn import functional
 from hiergraph.devices import choose_device
 from hiergraph.graphs import normalized_graph
 from hiergraph.layers import LevelSmoothingLoss
+from hiergraph.layers.precision import widened
 from hiergraph.models.hector.config import HectorConfig
-from hiergraph.models.hector.model import Hector, padded_tokens
-from hiergraph.models.hector.paths import PathSampler
+from hiergraph.models.hector.model import NUM_SPECIAL_WORDS, Hector, padded_tokens
+from hiergraph.models.hector.paths import PathBatch, PathSampler, Targets
 from hiergraph.nn.graph_embedding import GraphEmbedding
 from hiergraph.nn.inputs import sample_terms
 from hiergraph.nn.training_module import TrainingModule, copied_weights
 from hiergraph.nn.upload import upload
 from hiergraph.nn.word_vectors import starting_vectors
+from hiergraph.scoring.known_cells import REJECTED_WEIGHT
 from hiergraph.scoring.query import Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
+
+# A word needs this many documents to get an embedding.
+_FEWEST_DOCUMENTS = 3
 
 
 class HectorModule(TrainingModule[Scorer]):
@@ -30,15 +37,16 @@ class HectorModule(TrainingModule[Scorer]):
     def __init__(self, taxonomy: Taxonomy, config: HectorConfig, examples: Examples, device_name: str) -> None:
         super().__init__()
         device = choose_device(device_name)
-        every = CorpusWords.fit([*examples.texts, *examples.unlabelled], 3, config.max_words, config.max_tokens)
-        self.config, self.limits, self.words = config, examples.limits, every.first(len(examples))
-        self.lengths, self.truncated = self.words.tokens.lengths.clip(max=config.window), self.words.tokens.cut
+        all_words = CorpusWords.fit(
+            [*examples.texts, *examples.unlabelled], _FEWEST_DOCUMENTS, config.max_words, config.max_tokens
+        )
+        self.config = config
+        self.limits = examples.limits
+        self.words = all_words.first(len(examples))
+        self.lengths = self.words.tokens.lengths.clip(max=config.window)
+        self.truncated = self.words.tokens.cut
         self.model = Hector(taxonomy, config, self.words.vocabulary, self.words.tfidf)
-        source = (every.matrix, every.vocabulary.words)
-        self.model.words.weight.data[:2] = torch.randn(2, config.word_dim) / config.word_dim**0.5
-        self.model.words.weight.data[2:] = starting_vectors(*source, config.word_dim, config)
-        if config.pooled:
-            self.model.bag.weight.data.copy_(starting_vectors(*source, config.decoder_dim, config))
+        self._start_word_vectors(all_words)
         self.paths = PathSampler(taxonomy, examples, config.paths)
         self.loss = LevelSmoothingLoss(torch.tensor(taxonomy.levels), config.smoothing, by_level=config.smooth_by_level)
         self.labels = None
@@ -47,25 +55,28 @@ class HectorModule(TrainingModule[Scorer]):
             self.labels = GraphEmbedding(start, normalized_graph(taxonomy.to_heterodata()).to(device), config)
 
     def forward(self, rows: np.ndarray) -> Tensor:
-        model, config = self.model, self.config
-        drawn = (
-            sample_terms(self.words.matrix, rows, config.word_dropout) if config.pooled else None,
-            padded_tokens(self.words.tokens, rows, config.window, config.word_dropout),
-            paths := self.paths.draw(rows),
-            paths.labels.unique(return_inverse=True) if self.labels is not None else None,
-            torch.from_numpy(self.limits[rows]),
-        )
-        bags, padded, batch, distinct, limits = upload(drawn, model.device)
-        memory, mask, condition = model.encode(padded, bags[1] @ model.bag(bags[0]) if bags else None)
-        labels = batch.labels
-        if self.labels is not None and distinct and labels.numel():
-            labels = functional.embedding(distinct[1], self.labels(distinct[0]) * config.decoder_dim**0.5)
-        hidden = model.decoder(labels, memory, mask, batch.previous, condition)
+        model = self.model
+        config = self.config
+        bags = sample_terms(self.words.matrix, rows, config.word_dropout) if config.pooled else None
+        padded = padded_tokens(self.words.tokens, rows, config.window, config.word_dropout)
+        batch = self.paths.draw(rows)
+        distinct = batch.labels.unique(return_inverse=True) if self.labels is not None else None
+        limits = torch.from_numpy(self.limits[rows])
+        bags, padded, batch, distinct, limits = upload((bags, padded, batch, distinct, limits), model.device)
+
+        pooled = None
+        if bags is not None:
+            terms, term_weights = bags
+            pooled = term_weights @ model.bag(terms)
+        memory, mask, condition = model.encode(padded, pooled)
+        inputs = batch.labels
+        if self.labels is not None and distinct is not None and inputs.numel():
+            labels, places = distinct
+            inputs = functional.embedding(places, self.labels(labels) * config.decoder_dim**0.5)
+        hidden = model.decoder(inputs, memory, mask, batch.previous, condition)
         logits = model.decoder.predict(hidden.flatten(0, 1).index_select(0, batch.steps))
-        if self.limits[rows].min() < model.taxonomy.depth:  # labels below a document's limit get no push down
-            limits = limits[batch.steps // hidden.size(1)]
-            logits = logits.where(self.loss.levels <= limits.unsqueeze(1), logits.detach())
-        return self.loss(logits, batch.targets, batch.rows, batch.end_levels)
+        has_unknown = self.limits[rows].min() < model.taxonomy.depth
+        return self._mean_loss(logits, batch, limits[batch.steps // hidden.size(1)] if has_unknown else None)
 
     def export_weights(self) -> dict[str, Tensor]:
         if self.labels is not None:
@@ -75,3 +86,46 @@ class HectorModule(TrainingModule[Scorer]):
     def build(self, weights: dict[str, Tensor]) -> Scorer:
         self.model.load_state_dict(weights)
         return self.model
+
+    def _start_word_vectors(self, words: CorpusWords) -> None:
+        """Give the encoder's table, and that of the pooled embedding, their first values."""
+        config = self.config
+        vectors = partial(starting_vectors, words.matrix, words.vocabulary.words)
+        table = self.model.words.weight.data
+        table[:NUM_SPECIAL_WORDS] = torch.randn(NUM_SPECIAL_WORDS, config.word_dim) / config.word_dim**0.5
+        table[NUM_SPECIAL_WORDS:] = vectors(config.word_dim, config)
+        if config.pooled:
+            self.model.bag.weight.data.copy_(vectors(config.decoder_dim, config))
+
+    def _mean_loss(self, logits: Tensor, batch: PathBatch, step_limits: Tensor | None) -> Tensor:
+        """The mean loss of all of a batch's targets. `step_limits` is None where every document is complete."""
+        complete_logits = logits
+        if step_limits is not None:  # labels below a document's limit get no push down
+            complete_logits = logits.where(self.loss.levels <= step_limits.unsqueeze(1), logits.detach())
+        num_complete = len(batch.targets)
+        num_others = len(batch.incomplete.tokens) + len(batch.rejected.tokens)
+        if num_complete and not num_others:
+            return self.loss(complete_logits, batch.targets, batch.rows, batch.end_levels)
+        total = incomplete_loss(logits, batch.incomplete) + REJECTED_WEIGHT * rejection_loss(logits, batch.rejected)
+        if num_complete:
+            total = total + num_complete * self.loss(complete_logits, batch.targets, batch.rows, batch.end_levels)
+        return total / max(num_complete + num_others, 1)
+
+
+def incomplete_loss(logits: Tensor, true: Targets) -> Tensor:
+    """The summed loss of true labels whose siblings are unknown.
+
+    A softmax raises a label only at its siblings' cost. So each of a step's k labels is raised to a probability of
+    1 / (k + 1) and no further, which leaves room for an unknown sibling.
+    """
+    ones = torch.ones(len(true.rows), device=logits.device)
+    per_step = ones.new_zeros(len(logits)).index_add(0, true.rows, ones)
+    log_probabilities = widened(logits[true.rows]).log_softmax(1).gather(1, true.tokens.unsqueeze(1)).squeeze(1)
+    return (-per_step[true.rows].log1p() - log_probabilities).relu().sum()
+
+
+def rejection_loss(logits: Tensor, rejected: Targets) -> Tensor:
+    """The sum of -log(1 - p) over rejected labels, where p is a label's probability after its parent."""
+    own = widened(logits[rejected.rows])
+    others = own.scatter(1, rejected.tokens.unsqueeze(1), -torch.inf)
+    return (own.logsumexp(1) - others.logsumexp(1)).sum()

@@ -36,8 +36,11 @@ class NodeEmbeddings(nn.Module):
 
     def inputs(self) -> dict[str, Tensor]:
         """Every row of each table."""
-        tables = ((kind, table, table.get_parameter("weight")) for kind, table in self.tables.items())
-        return {kind: table(torch.arange(len(rows), device=rows.device)) for kind, table, rows in tables}
+        inputs = {}
+        for kind, table in self.tables.items():
+            weight = table.get_parameter("weight")
+            inputs[kind] = table(torch.arange(len(weight), device=weight.device))
+        return inputs
 
     def everything(self) -> dict[str, Tensor]:
         """The embeddings of all words and labels, from one exact pass."""
@@ -46,10 +49,13 @@ class NodeEmbeddings(nn.Module):
         return self.network(self.inputs(), self.graph.edge_index_dict, self.graph.edge_weight_dict)
 
     def _sampled(self, kind: str, nodes: Tensor) -> Tensor:
+        """The embeddings of some nodes of one type, from a sample of their neighbors."""
         if self.network is None or not len(nodes):
             return self.tables[kind](nodes)
         batch = self.loaders[kind](nodes)
         x = {each: self.tables[each](ids) for each, ids in batch.n_id_dict.items()}
         # torch-sparse does not count the hops, and then the network runs over the whole sample.
-        counts = (batch.collect(key, allow_empty=True) for key in ("num_sampled_nodes", "num_sampled_edges"))
-        return self.network(x, batch.edge_index_dict, batch.edge_weight_dict, *counts)[kind][: len(nodes)]
+        nodes_by_hop = batch.collect("num_sampled_nodes", allow_empty=True)
+        edges_by_hop = batch.collect("num_sampled_edges", allow_empty=True)
+        embeddings = self.network(x, batch.edge_index_dict, batch.edge_weight_dict, nodes_by_hop, edges_by_hop)
+        return embeddings[kind][: len(nodes)]

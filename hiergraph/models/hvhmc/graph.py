@@ -14,9 +14,16 @@ from hiergraph.nn.relational import RelationalNetwork
 from hiergraph.nn.weights import load_weights
 from hiergraph.text.features import CorpusWords
 
+# The node types whose embeddings the model keeps.
 EMBEDDED = ("word", "label")
-_CORE = [("word", "near", "word"), ("word", "indicates", "label"), ("label", "with", "label")]
-_CORE += [("label", "rev_indicates", "word")]
+# The relations of the paper's core graph.
+_CORE = [
+    ("word", "near", "word"),
+    ("word", "indicates", "label"),
+    ("label", "with", "label"),
+    ("label", "rev_indicates", "word"),
+]
+# The relations that `graph=tight` adds.
 _DOCUMENTS = [("doc", "contains", "word"), ("word", "rev_contains", "doc")]
 
 
@@ -27,10 +34,16 @@ def edge_types(config: HvhmcConfig) -> list[EdgeType]:
 
 def build_graph(words: CorpusWords, labels: sp.csr_matrix, config: HvhmcConfig) -> HeteroData:
     """The normalized graph of some texts, of which the first have these labels."""
-    labels, num_words = labels.copy(), words.matrix.shape[1]
+    labels = labels.copy()
     labels.resize(len(words.tokens), labels.shape[1])
-    sizes = {"max_edges": config.max_edges, "label_edges": config.label_edges}
-    data = core_graph(words.tokens, labels, num_words, **sizes, count_tokens=config.count_tokens)  # type: ignore[arg-type]
+    data = core_graph(
+        words.tokens,
+        labels,
+        words.matrix.shape[1],
+        max_edges=config.max_edges,
+        label_edges=config.label_edges,
+        count_tokens=config.count_tokens,
+    )
     if config.graph == "tight":
         data["doc"].num_nodes = len(words.tokens)
         for kind, matrix in zip(_DOCUMENTS, (words.matrix, words.matrix.T), strict=True):
@@ -49,15 +62,23 @@ def build_graph(words: CorpusWords, labels: sp.csr_matrix, config: HvhmcConfig) 
 
 def build_network(config: HvhmcConfig, cached: bool = False) -> RelationalNetwork:
     """An untrained network for the graph."""
-    shape = (edge_types(config), EMBEDDED, config.dim, config.graph_layers, config.conv)
-    return RelationalNetwork(*shape, shared=config.normalize == "jointly", skip=config.skip, cached=cached)
+    return RelationalNetwork(
+        edge_types(config),
+        EMBEDDED,
+        config.dim,
+        config.graph_layers,
+        config.conv,
+        shared=config.normalize == "jointly",
+        skip=config.skip,
+        cached=cached,
+    )
 
 
 def graph_weights(network: RelationalNetwork, data: HeteroData, x: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """A network, its graph and its input, under the names that `read_graph` finds them by."""
     weights = {f"x.{kind}": each for kind, each in x.items()} | network.state_dict(prefix="network.")
     for (_, name, _), edges in data.edge_items():
-        weights |= {f"{name}.sources": edges.edge_index[0], f"{name}.targets": edges.edge_index[1]}
+        weights[f"{name}.sources"], weights[f"{name}.targets"] = edges.edge_index
         weights[f"{name}.weights"] = edges.edge_weight
     return weights
 
@@ -66,16 +87,16 @@ def read_graph(
     arrays: CheckedArrays, config: HvhmcConfig, sizes: dict[str, int]
 ) -> tuple[RelationalNetwork, HeteroData]:
     """The trained network and its graph. `sizes` has the numbers of words and labels."""
-    data, network = HeteroData(), build_network(config)
+    data = HeteroData()
+    network = build_network(config)
     for kind in dict.fromkeys(source for source, _, _ in edge_types(config)):
         data[kind].x = torch.tensor(arrays.take(f"x.{kind}", np.float32, sizes.get(kind), config.dim))
     for source, name, target in edge_types(config):
         weights = arrays.take(f"{name}.weights", np.float32, None)
-        ends = [
-            arrays.within(f"{name}.{end}", np.int64, 0, data[kind].num_nodes - 1, len(weights))
-            for end, kind in (("sources", source), ("targets", target))
-        ]
+        sources = arrays.within(f"{name}.sources", np.int64, 0, data[source].num_nodes - 1, len(weights))
+        targets = arrays.within(f"{name}.targets", np.int64, 0, data[target].num_nodes - 1, len(weights))
         edges = data[source, name, target]
-        edges.edge_index, edges.edge_weight = torch.tensor(np.stack(ends)), torch.tensor(weights)
+        edges.edge_index = torch.tensor(np.stack([sources, targets]))
+        edges.edge_weight = torch.tensor(weights)
     load_weights(network, arrays.group("network"))
     return network.eval(), data

@@ -49,10 +49,11 @@ class Hvhmc(TorchScorer):
         given = config.sharpness if isinstance(config.sharpness, tuple) else (config.sharpness,) * taxonomy.depth
         if len(given) != taxonomy.depth:
             raise InputError(f"setting sharpness: {len(given)} values for {counted(taxonomy.depth, 'level')}")
-        is_soft, trainable = config.horizontal == "soft", config.learn_sharpness and config.horizontal != "off"
+        is_soft = config.horizontal == "soft"
+        trainable = config.learn_sharpness and config.horizontal != "off"
         mass = config.soft_mass if is_soft else None
         self.horizontal = nn.ModuleList(
-            HorizontalCorrelation(each, mass, transposed=is_soft, trainable=trainable) for each in given
+            HorizontalCorrelation(sharpness, mass, transposed=is_soft, trainable=trainable) for sharpness in given
         )
         self.graph_arrays: ArrayDict = {}
 
@@ -77,16 +78,25 @@ class Hvhmc(TorchScorer):
 
     def forward(self, documents: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The local logits, the global logits, and each level's document embeddings."""
+        config = self.config
         documents = self.norm(documents)
-        levels, local, above = [], [], (None, None)
-        for vertical, head, embeddings in zip(
-            self.vertical, self.heads.local, labels.split(self.level_sizes), strict=True
-        ):
-            levels.append(vertical(documents, *above))
-            documents, seen = levels[-1] if self.config.chain else documents, self._for_heads(levels[-1])
-            local.append(head(seen) + seen @ embeddings.T * _LABEL_SCORE if self.config.label_scores else head(seen))
-            if self.config.vertical:
-                above = (local[-1], embeddings * self.config.dim**0.5 if self.config.rescale else embeddings)
+        levels = []
+        local = []
+        logits_above = labels_above = None
+        labels_by_level = labels.split(self.level_sizes)
+        for vertical, head, embeddings in zip(self.vertical, self.heads.local, labels_by_level, strict=True):
+            level = vertical(documents, logits_above, labels_above)
+            head_input = self._for_heads(level)
+            logits = head(head_input)
+            if config.label_scores:
+                logits = logits + head_input @ embeddings.T * _LABEL_SCORE
+            levels.append(level)
+            local.append(logits)
+            if config.chain:
+                documents = level
+            if config.vertical:
+                logits_above = logits
+                labels_above = embeddings * config.dim**0.5 if config.rescale else embeddings
         by_level, overall = self.heads([self._for_heads(level) for level in levels], local)
         return by_level, overall, levels
 
@@ -100,6 +110,7 @@ class Hvhmc(TorchScorer):
         return candidates_from_probabilities(probabilities, self.hierarchy, query, self.floor)
 
     def _for_heads(self, documents: Tensor) -> Tensor:
+        """Document embeddings as the heads get them, after dropout."""
         # Where triplets alone shape the embeddings, the heads only turn them into probabilities.
         detached = self.config.loss == "triplet" and self.config.triplet_only
         return self.dropout(documents.detach() if detached else documents)

@@ -1,6 +1,7 @@
 """Training HVHMC."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,16 +20,41 @@ from hiergraph.nn.inputs import dense, sample_terms
 from hiergraph.nn.training_module import TrainingModule, copied_weights
 from hiergraph.nn.upload import upload
 from hiergraph.nn.word_vectors import starting_vectors
+from hiergraph.scoring.known_cells import REJECTED_WEIGHT, known_counts
 from hiergraph.scoring.query import Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy, reach
 from hiergraph.text.features import CorpusWords
+
+# A word needs this many documents to get an embedding.
+_FEWEST_DOCUMENTS = 3
+
+
+class _Batch(NamedTuple):
+    """The input of one training step.
+
+    Attributes:
+        terms: The words that dropout has left in the batch.
+        term_weights: Each document's weights for those words.
+        truth: Its true labels.
+        rejected: Its rejected labels, or None if no training document has one.
+        limits: The level down to which its labels are complete, as a column.
+        present: For each level, those of its labels that are true in the batch.
+    """
+
+    terms: Tensor
+    term_weights: SparseRows
+    truth: SparseRows
+    rejected: SparseRows | None
+    limits: Tensor
+    present: list[Tensor]
 
 
 class HvhmcModule(TrainingModule[Scorer]):
     """The HVHMC training loss: local and global cross entropy (Eq. 12) on smoothed targets (Eq. 4-5).
 
     Word and label embeddings come from convolutions over the core graph (Eq. 1-2).
+    Unknown labels count in no loss, and rejected ones count more than other false labels.
     """
 
     model: Hvhmc
@@ -36,16 +62,23 @@ class HvhmcModule(TrainingModule[Scorer]):
     def __init__(self, taxonomy: Taxonomy, config: HvhmcConfig, examples: Examples, device_name: str) -> None:
         super().__init__()
         device = choose_device(device_name)
-        every = CorpusWords.fit([*examples.texts, *examples.unlabelled], 3, config.max_words, config.max_tokens)
-        words = every.first(len(examples))
-        self.config, self.examples, self.features = config, examples, words.matrix
-        self.lengths, self.truncated = words.tokens.lengths, words.tokens.cut
+        all_words = CorpusWords.fit(
+            [*examples.texts, *examples.unlabelled], _FEWEST_DOCUMENTS, config.max_words, config.max_tokens
+        )
+        words = all_words.first(len(examples))
+        self.config = config
+        self.truth = examples.labels
+        self.rejected = examples.rejected > examples.labels
+        self.limits = examples.limits
+        self.features = words.matrix
+        self.lengths = words.tokens.lengths
+        self.truncated = words.tokens.cut
         self.model = Hvhmc(taxonomy, config, words.vocabulary, words.tfidf)
-        vectors = starting_vectors(every.matrix, words.vocabulary.words, config.dim, config)
-        start = {"word": vectors, "label": label_centroids(vectors, words.matrix, examples.labels)}
+        vectors = starting_vectors(all_words.matrix, words.vocabulary.words, config.dim, config)
+        start = {"word": vectors, "label": label_centroids(vectors, words.matrix, self.truth)}
         if config.graph == "tight":
-            start["doc"] = functional.normalize(SparseRows.from_scipy(every.matrix) @ vectors)
-        graph = None if config.graph == "off" else build_graph(every, examples.labels, config).to(device)
+            start["doc"] = functional.normalize(SparseRows.from_scipy(all_words.matrix) @ vectors)
+        graph = None if config.graph == "off" else build_graph(all_words, self.truth, config).to(device)
         self.embedding = NodeEmbeddings(start, graph, config)
         self.label_nodes = torch.arange(len(taxonomy), device=device)
         self.levels = torch.tensor(taxonomy.levels, device=device)
@@ -53,38 +86,35 @@ class HvhmcModule(TrainingModule[Scorer]):
             lineages = reach(sp.identity(len(taxonomy), bool, "csr"), taxonomy.parents)
             self.lineages = SparseRows.from_scipy(lineages, device)
         if config.prior_bias:
-            prior = torch.from_numpy((examples.labels.getnnz(0) + 0.5) / (len(examples) + 1)).float().logit()
-            heads, biases = self.model.heads, [*prior.split(self.model.level_sizes), prior]
-            for head, bias in zip([*heads.local, heads.overall], biases, strict=True):
-                head.get_parameter("bias").data.copy_(bias)
+            self._start_biases(known_counts(taxonomy, self.truth + self.rejected, self.limits))
 
     def forward(self, rows: np.ndarray) -> Tensor:
-        config, sizes, truth = self.config, self.model.level_sizes, self.examples.labels[rows]
-        occurring = np.split(truth.getnnz(0), np.cumsum(sizes)[:-1])
-        drawn = (
-            sample_terms(self.features, rows, config.word_dropout),
-            SparseRows.from_scipy(truth),
-            torch.from_numpy(self.examples.limits[rows, None]),
-            [torch.from_numpy(np.flatnonzero(counts)) for counts in occurring],
-        )
-        (terms, documents), true_labels, limits, present = upload(drawn, self.levels.device)
-        words, labels = self.embedding(terms, self.label_nodes)
-        local, overall, levels = self.model(documents @ words, labels)
-        targets, augmented = dense(true_labels), None
-        counted = (self.levels <= limits) | (targets > 0)
-        if config.horizontal != "off":
-            by_level = zip(self.model.horizontal, labels.split(sizes), targets.split(sizes, 1), present, strict=True)
-            augmented = torch.cat([layer(*level) for layer, *level in by_level], 1)
-        loss = self.model.heads.loss(local, overall, targets, augmented, counted)
+        config = self.config
+        sizes = self.model.level_sizes
+        batch = upload(self._draw(rows), self.levels.device)
+        words, labels = self.embedding(batch.terms, self.label_nodes)
+        local, overall, levels = self.model(batch.term_weights @ words, labels)
+        targets = dense(batch.truth)
+        is_known = (self.levels <= batch.limits) | (targets > 0)
+        weights = is_known
+        soft_targets = None if config.horizontal == "off" else self._soft_targets(labels, targets, batch.present)
+        if batch.rejected is not None:
+            is_rejected = dense(batch.rejected) > 0
+            weights = is_known.float().masked_fill(is_rejected, REJECTED_WEIGHT)
+            is_known = is_known | is_rejected
+            if soft_targets is not None:  # a rejected label gets no share, however similar it is to a true one
+                soft_targets = soft_targets.masked_fill(is_rejected, 0)
+        loss = self.model.heads.loss(local, overall, targets, soft_targets, weights)
         if config.loss == "triplet":
-            distances = (self.lineages @ (1 - targets).T).T * counted
+            distances = (self.lineages @ ((1 - targets) * is_known).T).T * is_known
             loss = loss + triplet_loss(levels, labels.split(sizes), targets, distances, config.margin)
         if config.l2:
-            loss = loss + config.l2 / len(self.examples) * self._squared_weights()
+            loss = loss + config.l2 / len(self.limits) * self._squared_weights()
         return loss
 
     def export_weights(self) -> dict[str, Tensor]:
-        embedding, nodes = self.embedding, self.embedding.everything()
+        embedding = self.embedding
+        nodes = embedding.everything()
         self.model.words.copy_(nodes["word"])
         self.model.labels.copy_(nodes["label"])
         weights = copied_weights(self.model)
@@ -98,6 +128,34 @@ class HvhmcModule(TrainingModule[Scorer]):
         self.model.load_state_dict({name: each for name, each in weights.items() if name not in kept})
         self.model.graph_arrays = {name.removeprefix("graph."): each.cpu().numpy() for name, each in kept.items()}
         return self.model
+
+    def _start_biases(self, known: np.ndarray) -> None:
+        """Start each head's bias from the share of true cases among the documents for which a label is known."""
+        prior = torch.from_numpy((self.truth.getnnz(0) + 0.5) / (known + 1)).float().logit()
+        heads = self.model.heads
+        for head, bias in zip(heads.local, prior.split(self.model.level_sizes), strict=True):
+            head.get_parameter("bias").data.copy_(bias)
+        heads.overall.bias.data.copy_(prior)
+
+    def _draw(self, rows: np.ndarray) -> _Batch:
+        """The batch of these documents, on the host."""
+        truth = self.truth[rows]
+        terms, term_weights = sample_terms(self.features, rows, self.config.word_dropout)
+        counts_by_level = np.split(truth.getnnz(0), np.cumsum(self.model.level_sizes)[:-1])
+        return _Batch(
+            terms=terms,
+            term_weights=term_weights,
+            truth=SparseRows.from_scipy(truth),
+            rejected=SparseRows.from_scipy(self.rejected[rows]) if self.rejected.nnz else None,
+            limits=torch.from_numpy(self.limits[rows, None]),
+            present=[torch.from_numpy(np.flatnonzero(counts)) for counts in counts_by_level],
+        )
+
+    def _soft_targets(self, labels: Tensor, targets: Tensor, present: list[Tensor]) -> Tensor:
+        """The targets of the local heads, in which labels that resemble a true one get a share (Eq. 4-5)."""
+        sizes = self.model.level_sizes
+        levels = zip(self.model.horizontal, labels.split(sizes), targets.split(sizes, 1), present, strict=True)
+        return torch.cat([layer(embeddings, true, occurring) for layer, embeddings, true, occurring in levels], 1)
 
     def _squared_weights(self) -> Tensor:
         """The L2 term. The tables are read through their lookups, so that a sparse gradient stays sparse."""
@@ -114,15 +172,19 @@ def triplet_loss(
         documents: The document embeddings of each level.
         labels: The label embeddings of each level.
         targets: `[documents, labels]`, the true labels.
-        distances: Likewise, how many of a label's ancestors, itself included, the document lacks.
+        distances: Likewise, how many of a label's ancestors, itself included, the document is known to lack.
         margin: The difference of cosines from which a triplet costs nothing.
     """
-    sizes, losses = [len(each) for each in labels], []
+    sizes = [len(level) for level in labels]
     noise = 0.5 * torch.rand(targets.shape, device=targets.device)  # settles ties
-    parts = (each.split(sizes, 1) for each in (targets + noise, distances + noise))
-    for anchors, embeddings, true, far in zip(documents, labels, *parts, strict=True):
+    targets_by_level = (targets + noise).split(sizes, 1)
+    distances_by_level = (distances + noise).split(sizes, 1)
+    losses = []
+    for anchors, embeddings, true, far in zip(documents, labels, targets_by_level, distances_by_level, strict=True):
         cosines = (functional.normalize(anchors) @ functional.normalize(embeddings).T).float()
-        (is_true, positive), (is_false, negative) = true.max(1, keepdim=True), far.max(1, keepdim=True)
+        best_target, positive = true.max(1, keepdim=True)
+        largest_distance, negative = far.max(1, keepdim=True)
         gaps = cosines.gather(1, negative) - cosines.gather(1, positive)
-        losses.append((gaps + margin).relu() * (is_true >= 1) * (is_false >= 1))
+        # A level counts only where it has both a true label and a false one.
+        losses.append((gaps + margin).relu() * (best_target >= 1) * (largest_distance >= 1))
     return torch.cat(losses, 1).sum(1).mean()
