@@ -1,26 +1,49 @@
 """The assigned reading: the candidates that a cataloguer might write, and their further features."""
 
 from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from hiergraph.arrays import Rows
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel, kernel
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 
-# The first is the logit of a label's closed probability times its share, which the ranker corrects.
-ASSIGNED_FEATURES = (
-    *(
-        "assigned.logit",
-        "assigned.log_share",
-        "assigned.log_support",
-        "assigned.log_unexplained",
-        "assigned.below_best",
-    ),
-    *("assigned.is_implied", "assigned.parent_is_known", "assigned.child_is_known"),
-)
+
+class AssignedFeature(IntEnum):
+    """The columns of the features."""
+
+    LOGIT = 0  # of a label's closed probability times its share; the ranker corrects this one
+    LOG_SHARE = 1
+    LOG_SUPPORT = 2
+    LOG_UNEXPLAINED = 3  # how far its probability exceeds its best child's
+    BELOW_BEST = 4  # how far LOGIT lies under the document's best
+    IS_IMPLIED = 5
+    PARENT_IS_KNOWN = 6
+    CHILD_IS_KNOWN = 7
+
+
+# The names that a stored ranker knows them by.
+ASSIGNED_FEATURES = tuple(f"assigned.{feature.name.lower()}" for feature in AssignedFeature)
+# Labels up to this probability leave no trace in other labels' features, so that `top_k` changes no score.
+_UNLIKELY = 0.03
+# Bounds that keep the features finite, and within the range that the ranker has seen.
+_LEAST_LOGIT = -20
+_MOST_BELOW_BEST = 10
+_MOST_PROBABILITY = np.float32(0.9999)
+_LEAST_UNEXPLAINED = np.float32(0.01)
+
+
+class _Labels(NamedTuple):
+    """Each label's parents, its share, and the logs of its share and of its support."""
+
+    parents: Rows
+    shares: np.ndarray
+    log_shares: np.ndarray
+    log_support: np.ndarray
 
 
 class AssignedFeatures:
@@ -33,55 +56,90 @@ class AssignedFeatures:
     """
 
     def __init__(self, taxonomy: Taxonomy, support: np.ndarray, shares: np.ndarray) -> None:
-        self.levels, self.parents, self.support, self.shares = (
-            taxonomy.levels,
-            Rows.of(taxonomy.parents),
-            support,
-            shares,
+        self.levels = taxonomy.levels
+        self.support = support
+        self.shares = shares
+        self.labels = _Labels(
+            parents=Rows.of(taxonomy.parents),
+            shares=shares.astype(np.float32),
+            log_shares=np.log(shares).astype(np.float32),
+            log_support=np.log1p(support).astype(np.float32),
         )
-        self.of_labels = np.stack([shares, np.log(shares), np.log1p(support)], 1).astype(np.float32)
 
     def extend(self, candidates: Candidates, query: Query) -> Candidates:
         """The candidates that may be suggested, with these features after their own."""
-        found, added = Rows(candidates.offsets, candidates.columns), np.empty((len(candidates.columns), 8), np.float32)
-        given = (Rows.of(query.known), Rows.of(query.assigned), Rows.of(query.rejected))
-        allowed = _describe(found, candidates.logits.copy(), given, self.parents, self.of_labels, added)
-        features, names = np.hstack([candidates.features, added]), candidates.names + ASSIGNED_FEATURES
-        extended = replace(candidates, features=features, names=names, eligible=np.ones(len(allowed), bool))
+        added, allowed = _describe(
+            candidates=Rows(candidates.offsets, candidates.columns),
+            logits=candidates.logits.copy(),
+            known=Rows.of(query.known),
+            assigned=Rows.of(query.assigned),
+            rejected=Rows.of(query.rejected),
+            labels=self.labels,
+            width=len(AssignedFeature),
+        )
+        extended = replace(
+            candidates,
+            features=np.hstack([candidates.features, added]),
+            names=candidates.names + ASSIGNED_FEATURES,
+            eligible=np.ones(len(allowed), bool),
+        )
         allowed &= self.levels[candidates.columns] >= query.from_level
         return extended if allowed.all() else extended.keep(allowed)
 
 
 @kernel
 def _describe(
-    candidates: Rows, logits: np.ndarray, given: tuple[Rows, Rows, Rows], parents: Rows, of_labels: np.ndarray,
-    out: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """Fill in the features. `given` has the known, the assigned and the rejected labels. Gives a mask of the rest."""
-    (offsets, columns), allowed = candidates, np.empty(len(logits), np.bool_)
-    # The last row for which a label was known, assigned, rejected, or the parent of an assigned one.
-    stamps, best_child = np.full((len(of_labels), 4), -1, np.int32), np.zeros(len(of_labels), np.float32)
+    candidates: Rows, logits: np.ndarray, known: Rows, assigned: Rows, rejected: Rows, labels: _Labels, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates' features, and a mask of those that are neither assigned already nor rejected."""
+    offsets, columns = candidates
+    parents = labels.parents
+    out = np.zeros((len(logits), width), np.float32)
+    allowed = np.empty(len(logits), np.bool_)
+    # Each of these four stores a document's number, so that it need not be cleared between documents.
+    known_in = np.full(len(labels.shares), -1, np.int32)
+    assigned_in = known_in.copy()
+    rejected_in = known_in.copy()
+    child_assigned_in = known_in.copy()
+    best_child = np.zeros(len(labels.shares), np.float32)
     probabilities = np.float32(1) / (np.float32(1) + np.exp(-logits))
     for row in range(len(offsets) - 1):
-        for kind, labels in enumerate(given):
-            for at in range(labels.offsets[row], labels.offsets[row + 1]):
-                stamps[labels.indices[at], kind] = row
-        top = np.float32(-20)
-        for at in range(offsets[row], offsets[row + 1]):
-            label, prior = columns[at], min(probabilities[at] * of_labels[columns[at], 0], np.float32(0.9999))
-            out[at, 0], out[at, 6] = max(np.log(prior / (1 - prior)), -20), 0
-            # Unlikely and known labels leave no trace, so that `top_k` changes no score.
-            top = max(top, out[at, 0]) if probabilities[at] > 0.03 and stamps[label, 0] != row else top
-            for edge in range(parents.offsets[label], parents.offsets[label + 1]):
-                parent = parents.indices[edge]
-                best_child[parent] = max(best_child[parent], probabilities[at] * (probabilities[at] > 0.03))
-                out[at, 6] = max(out[at, 6], stamps[parent, 1] == row)
-                stamps[parent, 3] = row if stamps[label, 1] == row else stamps[parent, 3]
+        _mark(known, row, known_in)
+        _mark(assigned, row, assigned_in)
+        _mark(rejected, row, rejected_in)
+        best_logit = np.float32(_LEAST_LOGIT)
         for at in range(offsets[row], offsets[row + 1]):
             label = columns[at]
-            out[at, 1], out[at, 2] = of_labels[label, 1], of_labels[label, 2]
-            out[at, 3] = np.log(max(probabilities[at] - best_child[label], 0) + np.float32(0.01))
-            out[at, 4] = min(max(out[at, 0] - top, -10), 0)
-            out[at, 5], out[at, 7] = stamps[label, 0] == row, stamps[label, 3] == row
-            allowed[at], best_child[label] = stamps[label, 1] != row and stamps[label, 2] != row, 0
-    return allowed
+            is_likely = probabilities[at] > _UNLIKELY
+            prior = min(probabilities[at] * labels.shares[label], _MOST_PROBABILITY)
+            out[at, AssignedFeature.LOGIT] = max(np.log(prior / (1 - prior)), _LEAST_LOGIT)
+            if is_likely and known_in[label] != row:
+                best_logit = max(best_logit, out[at, AssignedFeature.LOGIT])
+            for edge in range(parents.offsets[label], parents.offsets[label + 1]):
+                parent = parents.indices[edge]
+                if is_likely:
+                    best_child[parent] = max(best_child[parent], probabilities[at])
+                if assigned_in[parent] == row:
+                    out[at, AssignedFeature.PARENT_IS_KNOWN] = 1
+                if assigned_in[label] == row:
+                    child_assigned_in[parent] = row
+        for at in range(offsets[row], offsets[row + 1]):
+            label = columns[at]
+            unexplained = max(probabilities[at] - best_child[label], 0)
+            from_best = out[at, AssignedFeature.LOGIT] - best_logit
+            out[at, AssignedFeature.LOG_SHARE] = labels.log_shares[label]
+            out[at, AssignedFeature.LOG_SUPPORT] = labels.log_support[label]
+            out[at, AssignedFeature.LOG_UNEXPLAINED] = np.log(unexplained + _LEAST_UNEXPLAINED)
+            out[at, AssignedFeature.BELOW_BEST] = min(max(from_best, -_MOST_BELOW_BEST), 0)
+            out[at, AssignedFeature.IS_IMPLIED] = known_in[label] == row
+            out[at, AssignedFeature.CHILD_IS_KNOWN] = child_assigned_in[label] == row
+            allowed[at] = assigned_in[label] != row and rejected_in[label] != row
+            best_child[label] = 0
+    return out, allowed
+
+
+@inner_kernel
+def _mark(labels: Rows, row: int, marks: np.ndarray) -> None:
+    """Write a row's number at each of its labels."""
+    for at in range(labels.offsets[row], labels.offsets[row + 1]):
+        marks[labels.indices[at]] = row

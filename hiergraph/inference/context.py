@@ -1,6 +1,8 @@
 """The features that the ranker reads besides a model's own: a label's support, its relatives' scores and the task."""
 
 from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,42 @@ from hiergraph.scoring.candidates import LOGIT_LIMIT, Candidates, floor_logit
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy, last_column
 
-# A height is a logit above the model's floor, and a mass a sum of probabilities.
-CONTEXT_FEATURES = (
-    *("label.log_support", "label.prior", "label.log_level", "label.is_leaf"),
-    *("parent.height", "parent.is_known", "child.height", "sibling.height", "sibling.log_mass"),
-    *("document.log_mass", "document.height", "sibling.is_known"),
-    *("task.completes", "task.refines", "known.log_count", "known.has_leaf", "task.starts_here"),
-)
+
+class ContextFeature(IntEnum):
+    """The columns of the features. A height is a logit above the model's floor, and a mass a sum of probabilities."""
+
+    LABEL_LOG_SUPPORT = 0
+    LABEL_PRIOR = 1
+    LABEL_LOG_LEVEL = 2
+    LABEL_IS_LEAF = 3
+    PARENT_HEIGHT = 4
+    PARENT_IS_KNOWN = 5
+    CHILD_HEIGHT = 6
+    SIBLING_HEIGHT = 7
+    SIBLING_LOG_MASS = 8
+    DOCUMENT_LOG_MASS = 9
+    DOCUMENT_HEIGHT = 10
+    SIBLING_IS_KNOWN = 11
+    TASK_COMPLETES = 12
+    TASK_REFINES = 13
+    KNOWN_LOG_COUNT = 14
+    KNOWN_HAS_LEAF = 15
+    TASK_STARTS_HERE = 16
+
+
+# The names that a stored ranker knows them by, such as `label.log_support`.
+CONTEXT_FEATURES = tuple(feature.name.lower().replace("_", ".", 1) for feature in ContextFeature)
+# Added to a mass, so that its log is finite.
+_LEAST_MASS = 0.05
+
+
+class _Labels(NamedTuple):
+    """Each label's parents, its group of siblings, its level, and its `LABEL_` features."""
+
+    parents: Rows
+    groups: np.ndarray
+    levels: np.ndarray
+    features: np.ndarray
 
 
 class ContextFeatures:
@@ -30,71 +61,94 @@ class ContextFeatures:
     """
 
     def __init__(self, taxonomy: Taxonomy, support: np.ndarray, documents: int, floor: float) -> None:
-        self.levels, self.parents, self.floor = taxonomy.levels, Rows.of(taxonomy.parents), floor_logit(floor)
+        self.floor = floor_logit(floor)
         # Siblings share their deepest parent. The top level forms the last group.
-        self.groups = last_column(taxonomy.parents) % (len(taxonomy) + 1)
-        above = np.append(support, documents)[self.groups]
-        prior = np.log((support + 0.5) / (np.maximum(above - support, 0) + 0.5))
-        is_leaf = np.diff(taxonomy.children.indptr) == 0
-        self.of_labels = np.stack([np.log1p(support), prior, np.log(taxonomy.levels), is_leaf], 1).astype(np.float32)
+        groups = last_column(taxonomy.parents) % (len(taxonomy) + 1)
+        above = np.append(support, documents)[groups]
+        features = np.empty((len(taxonomy), ContextFeature.LABEL_IS_LEAF + 1), np.float32)
+        features[:, ContextFeature.LABEL_LOG_SUPPORT] = np.log1p(support)
+        features[:, ContextFeature.LABEL_PRIOR] = np.log((support + 0.5) / (np.maximum(above - support, 0) + 0.5))
+        features[:, ContextFeature.LABEL_LOG_LEVEL] = np.log(taxonomy.levels)
+        features[:, ContextFeature.LABEL_IS_LEAF] = np.diff(taxonomy.children.indptr) == 0
+        self.labels = _Labels(Rows.of(taxonomy.parents), groups, taxonomy.levels, features)
 
     def extend(self, candidates: Candidates, query: Query) -> Candidates:
         """The candidates with these features after their own."""
-        features = np.empty((len(candidates.columns), len(candidates.names) + len(CONTEXT_FEATURES)), np.float32)
-        found, known = Rows(candidates.offsets, candidates.columns), Rows.of(query.known)
-        tables = (self.parents, self.groups, self.levels, self.of_labels)
-        _describe(found, candidates.features, known, *tables, query.from_level, self.floor, features)
-        return replace(candidates, features=features, names=candidates.names + CONTEXT_FEATURES)
+        out = np.empty((len(candidates.columns), len(candidates.names) + len(CONTEXT_FEATURES)), np.float32)
+        found = Rows(candidates.offsets, candidates.columns)
+        _describe(found, candidates.features, Rows.of(query.known), self.labels, query.from_level, self.floor, out)
+        return replace(candidates, features=out, names=candidates.names + CONTEXT_FEATURES)
 
 
 @kernel
 def _describe(
-    candidates: Rows, features: np.ndarray, known: Rows, parents: Rows, groups: np.ndarray, levels: np.ndarray,
-    of_labels: np.ndarray, from_level: int, floor: float, out: np.ndarray,
-) -> None:  # fmt: skip
+    candidates: Rows, features: np.ndarray, known: Rows, labels: _Labels, from_level: int, floor: float, out: np.ndarray
+) -> None:
+    """Fill each candidate's row of `out` with the model's features, and then the context features."""
     offsets, columns = candidates
-    size, first, certain = len(levels) + 1, features.shape[1], LOGIT_LIMIT - floor + 1
-    # Candidates under the floor leave no trace, so `top_k` changes no score.
-    height, best_child = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    best, second, mass = np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.float32)
-    has_known = np.zeros(size, np.bool_)
+    parents, groups, levels, label_features = labels
+    num_own = features.shape[1]
+    known_height = LOGIT_LIMIT - floor + 1  # above that of any candidate
+    # For each label of the current document:
+    height = np.zeros(len(levels), np.float32)
+    best_child = np.zeros(len(levels), np.float32)
+    # For each group of siblings: its two greatest heights, its mass, and whether one of them is known.
+    best = np.zeros(len(levels) + 1, np.float32)
+    second = np.zeros(len(levels) + 1, np.float32)
+    mass = np.zeros(len(levels) + 1, np.float32)
+    has_known = np.zeros(len(levels) + 1, np.bool_)
     for row in range(len(offsets) - 1):
         given = known.indices[known.offsets[row] : known.offsets[row + 1]]
-        leaves = total = top = 0.0
+        known_leaves = total_mass = top_height = 0.0
         for label in given:
-            height[label], has_known[groups[label]] = certain, True
-            leaves += of_labels[label, 3]
+            height[label] = known_height
+            has_known[groups[label]] = True
+            known_leaves += label_features[label, ContextFeature.LABEL_IS_LEAF]
+
         for at in range(offsets[row], offsets[row + 1]):
-            label, own = columns[at], features[at, 0] - floor
-            if own >= 0:
-                group, probability = groups[label], 1 / (1 + np.exp(-features[at, 0]))
-                height[label], top, total = own, max(top, own), total + probability
-                second[group], best[group] = max(second[group], min(best[group], own)), max(best[group], own)
+            own = features[at, 0] - floor
+            if own >= 0:  # candidates under the floor leave no trace, so that `top_k` changes no score
+                label = columns[at]
+                group = groups[label]
+                probability = 1 / (1 + np.exp(-features[at, 0]))
+                height[label] = own
+                top_height = max(top_height, own)
+                total_mass += probability
+                second[group] = max(second[group], min(best[group], own))
+                best[group] = max(best[group], own)
                 mass[group] += probability
                 for edge in range(parents.offsets[label], parents.offsets[label + 1]):
                     best_child[parents.indices[edge]] = max(best_child[parents.indices[edge]], own)
-        log_total, log_known = np.log(total + 0.05), np.log1p(len(given))
+
+        log_mass = np.log(total_mass + _LEAST_MASS)
+        log_known = np.log1p(len(given))
         for at in range(offsets[row], offsets[row + 1]):
-            label, group, lowest = columns[at], groups[columns[at]], certain
+            label = columns[at]
+            group = groups[label]
+            lowest_parent = known_height
             for edge in range(parents.offsets[label], parents.offsets[label + 1]):
-                lowest = min(lowest, height[parents.indices[edge]])
-            for column in range(first):
+                lowest_parent = min(lowest_parent, height[parents.indices[edge]])
+            for column in range(num_own):
                 out[at, column] = features[at, column]
-            for column in range(4):
-                out[at, first + column] = of_labels[label, column]
-            context = out[at, first + 4 :]
-            context[0], context[1], context[2] = lowest, lowest > certain - 0.5, best_child[label]
-            context[3] = second[group] if height[label] == best[group] else best[group]
-            context[4], context[5], context[6], context[7] = (
-                np.log(mass[group] + 0.05),
-                log_total,
-                top,
-                has_known[group],
-            )
-            context[8], context[9] = from_level == 1 and len(given) > 0, from_level > 1
-            context[10], context[11], context[12] = log_known, leaves > 0, levels[label] == from_level
-        for labels in (given, columns[offsets[row] : offsets[row + 1]]):
-            for label in labels:
+            context = out[at, num_own:]
+            for column in range(ContextFeature.LABEL_IS_LEAF.value + 1):
+                context[column] = label_features[label, column]
+            context[ContextFeature.PARENT_HEIGHT] = lowest_parent
+            context[ContextFeature.PARENT_IS_KNOWN] = lowest_parent > known_height - 0.5
+            context[ContextFeature.CHILD_HEIGHT] = best_child[label]
+            context[ContextFeature.SIBLING_HEIGHT] = second[group] if height[label] == best[group] else best[group]
+            context[ContextFeature.SIBLING_LOG_MASS] = np.log(mass[group] + _LEAST_MASS)
+            context[ContextFeature.DOCUMENT_LOG_MASS] = log_mass
+            context[ContextFeature.DOCUMENT_HEIGHT] = top_height
+            context[ContextFeature.SIBLING_IS_KNOWN] = has_known[group]
+            context[ContextFeature.TASK_COMPLETES] = from_level == 1 and len(given) > 0
+            context[ContextFeature.TASK_REFINES] = from_level > 1
+            context[ContextFeature.KNOWN_LOG_COUNT] = log_known
+            context[ContextFeature.KNOWN_HAS_LEAF] = known_leaves > 0
+            context[ContextFeature.TASK_STARTS_HERE] = levels[label] == from_level
+
+        for touched in (given, columns[offsets[row] : offsets[row + 1]]):  # clear them for the next document
+            for label in touched:
                 group = groups[label]
                 height[label] = best_child[label] = best[group] = second[group] = mass[group] = 0
                 has_known[group] = False
