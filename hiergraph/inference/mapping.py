@@ -5,43 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import Rows, WeightedRows, cells, empty_rows
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
+from hiergraph.inference.mapped_scores import Given, Tables, map_scores
 from hiergraph.inference.new_labels import NewLabels
 from hiergraph.inference.predictions import Predictions
 from hiergraph.linalg import sigmoid
-from hiergraph.native import inner_kernel, kernel
 from hiergraph.scoring.query import Query
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Label, Taxonomy, last_column, reach
 
-_LEAST_SCORE, _FLOOR = 1e-6, 0.005
-# The odds of an only child for which nothing speaks, the weight of the zero-shot logit, and the highest step.
-_UNNAMED, _LOGIT_GAIN, _MOST_STEP = 0.03, 1.6, 0.95
-
-
-class _Tables(NamedTuple):
-    """The new column of each old label; and the added labels, parents and levels of the new taxonomy."""
-
-    targets: np.ndarray
-    added: np.ndarray
-    parents: Rows
-    levels: np.ndarray
-
-
-class _Given(NamedTuple):
-    """A query's labels in the new taxonomy, and the old labels that may be chosen."""
-
-    known: Rows
-    written: Rows
-    rejected: Rows
-    required: Rows
-    chosen: Rows
+# A label with a lower score is kept only to fill a ranking.
+_FLOOR = 0.005
+# The odds of an added label that is an only child, and for which nothing speaks.
+_UNNAMED = 0.03
+# The weight of an added label's zero-shot logit.
+_LOGIT_GAIN = 1.6
+# The highest probability of an added label, given its parents.
+_MOST_STEP = 0.95
 
 
 class TaxonomyMapping:
@@ -57,13 +42,17 @@ class TaxonomyMapping:
     def __init__(
         self, scorer: Scorer, taxonomy: Taxonomy, targets: np.ndarray, zero_shot: ZeroShotScorer | None = None
     ) -> None:
-        self.scorer, self.taxonomy, self.targets, self.zero_shot = scorer, taxonomy, targets, zero_shot
-        kept, shape = np.flatnonzero(targets >= 0), (len(targets), len(taxonomy))
-        self.forward = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), shape)
-        self.backward, self.only_kept = self.forward.T.tocsr(), sp.diags(targets >= 0, dtype=bool, format="csr")
+        self.scorer = scorer
+        self.taxonomy = taxonomy
+        self.targets = targets
+        self.zero_shot = zero_shot
+        kept = np.flatnonzero(targets >= 0)
+        self.forward = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), (len(targets), len(taxonomy)))
+        self.backward = self.forward.T.tocsr()
+        self.only_kept = sp.diags(targets >= 0, dtype=bool, format="csr")
         self.is_new = self.forward.getnnz(0) == 0
         self.added = np.flatnonzero(self.is_new).astype(np.int32)
-        self._tables = _Tables(targets.astype(np.int32), self.added, Rows.of(taxonomy.parents), taxonomy.levels)
+        self._tables = Tables(targets.astype(np.int32), self.added, Rows.of(taxonomy.parents), taxonomy.levels)
         siblings = np.append(np.diff(taxonomy.children.indptr), (taxonomy.levels == 1).sum())
         self._unnamed = np.log(_UNNAMED / np.sqrt(siblings[last_column(taxonomy.parents)[self.added]]))
         self.same_levels = np.array_equal(scorer.taxonomy.levels[kept], taxonomy.levels[targets[kept]])
@@ -79,7 +68,8 @@ class TaxonomyMapping:
 
     def old_query(self, query: Query) -> Query:
         """A query in the old labels. A label counts as known only where its old ancestors are known too, or gone."""
-        old, known = self.scorer.taxonomy, query.known @ self.backward
+        old = self.scorer.taxonomy
+        known = query.known @ self.backward
         closed = reach(known, old.parents)
         known = closed > reach((closed > known) @ self.only_kept, old.children)
         return replace(
@@ -98,10 +88,20 @@ class TaxonomyMapping:
         """
         scores = old.score_matrix() if query.is_assigned else self._without_departed(old.score_matrix())
         written = query.known if query.assigned is None else query.assigned
-        given = _Given(*map(Rows.of, (query.known, written, query.rejected, query.required, old.chosen_matrix())))
-        settings = (query.from_level, min(2 * query.top_k, len(self.taxonomy)), query.is_assigned)
-        found = _map(WeightedRows.of(scores), given, self._steps(texts), self._tables, *settings)
-        new = Predictions(self.taxonomy, *found, closed=not query.is_assigned)
+        given = Given(
+            known=Rows.of(query.known),
+            written=Rows.of(written),
+            rejected=Rows.of(query.rejected),
+            required=Rows.of(query.required),
+            chosen=Rows.of(old.chosen_matrix()),
+            from_level=query.from_level,
+            fillers=min(2 * query.top_k, len(self.taxonomy)),
+            assigned=query.is_assigned,
+        )
+        offsets, columns, mapped, eligible = map_scores(
+            WeightedRows.of(scores), given, self._steps(texts), self._tables
+        )
+        new = Predictions(self.taxonomy, offsets, columns, mapped, eligible, closed=not query.is_assigned)
         wanted = new.scores >= (_FLOOR if query.is_assigned else min(self.scorer.floor, _FLOOR))
         if query.required.nnz:
             wanted |= cells(query.required, new.rows, new.columns)
@@ -131,79 +131,3 @@ class TaxonomyMapping:
     @cached_property
     def _by_names_alone(self) -> NewLabels:
         return NewLabels(self.taxonomy, self.added, self.scorer.vocabulary, self.scorer.tfidf.idf)
-
-
-@kernel
-def _map(
-    old: WeightedRows, given: _Given, steps: np.ndarray, tables: _Tables, from_level: int, fillers: int, assigned: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The parts of `Predictions`. It visits only the labels that bear on a text, the first `fillers`, and ancestors."""
-    size, parents, count = len(tables.levels), tables.parents, 0
-    # The last row for which a label was visited, known, written, rejected, eligible, and ruled out.
-    stamps, labels = np.full((size, 6), -1, np.int32), np.empty(size, np.int32)
-    own, holds = np.empty(size), np.empty(size)
-    offsets, columns, scores = np.zeros(len(old.offsets), np.int64), np.empty(size, np.int32), np.empty(size)
-    eligible = np.empty(size, np.bool_)
-    for row in range(len(offsets) - 1):
-        seen, entries = 0, slice(old.offsets[row], old.offsets[row + 1])
-        wanted = (tables.targets[old.indices[entries]], _row(given.known, row), _row(given.required, row))
-        for some in (*wanted, tables.added, np.arange(fillers, dtype=np.int32)):
-            seen = _visit(some, row, stamps, labels, seen)
-        climbed = 0
-        while climbed < seen:
-            seen, climbed = _visit(_row(parents, labels[climbed]), row, stamps, labels, seen), climbed + 1
-        visited = np.sort(labels[:seen])  # parents come first
-        own[visited] = _LEAST_SCORE
-        for label, score in zip(wanted[0], old.values[entries]):  # noqa: B905
-            if label >= 0:
-                own[label] = max(own[label], score)
-        chosen = tables.targets[_row(given.chosen, row)]
-        for kind, some in enumerate(
-            (wanted[1], _row(given.written, row), _row(given.rejected, row), chosen[chosen >= 0])
-        ):
-            for label in some:
-                stamps[label, 1 + kind] = row
-        for label in visited:
-            is_known = stamps[label, 1] == row
-            is_out = (tables.levels[label] < from_level and not is_known) or (not assigned and stamps[label, 3] == row)
-            for parent in _row(parents, label):
-                is_out |= stamps[parent, 5] == row
-            stamps[label, 5], holds[label] = (
-                row if is_out else -1,
-                0 if is_out and not assigned else 1 if is_known else own[label],
-            )
-        for label in visited[::-1]:
-            for parent in _row(parents, label):
-                holds[parent], stamps[parent, 4] = (
-                    max(holds[parent], holds[label]),
-                    max(stamps[parent, 4], stamps[label, 4]),
-                )
-        for number, label in enumerate(tables.added):
-            lowest = 1.0
-            for parent in _row(parents, label):
-                lowest = min(lowest, float(holds[parent]))
-            own[label], stamps[label, 4] = max(lowest * steps[row, number], _LEAST_SCORE), row
-            holds[label] = max(holds[label], lowest * steps[row, number])
-        if count + seen > len(columns):
-            columns, scores = np.concatenate((columns, columns)), np.concatenate((scores, scores))
-            eligible = np.concatenate((eligible, eligible))
-        for label in visited:
-            if max(stamps[label, 2], stamps[label, 3], stamps[label, 5]) != row and tables.levels[label] >= from_level:
-                columns[count], scores[count] = label, own[label] if assigned else holds[label]
-                eligible[count], count = assigned or stamps[label, 4] == row, count + 1
-        offsets[row + 1] = count
-    return offsets, columns[:count], scores[:count], eligible[:count]
-
-
-@kernel
-def _row(rows: Rows, row: int) -> np.ndarray:
-    return rows.indices[rows.offsets[row] : rows.offsets[row + 1]]
-
-
-@inner_kernel
-def _visit(some: np.ndarray, row: int, stamps: np.ndarray, labels: np.ndarray, count: int) -> int:
-    """List those of some labels that are new for this row. Gives the list's length."""
-    for label in some:
-        if label >= 0 and stamps[label, 0] != row:
-            stamps[label, 0], labels[count], count = row, label, count + 1
-    return count
