@@ -58,3 +58,14 @@ def test_like_labels_share_a_cluster():
     flat = Taxonomy(Label(f"{number:03}") for number in range(256))
     tree = LabelTree.cluster(flat, np.eye(2)[np.arange(256) % 2])
     assert not set(tree.primary_parent[:256:2]) & set(tree.primary_parent[1:256:2])
+
+
+def test_a_document_that_is_complete_to_no_level_teaches_its_labels_and_refutes_none():
+    labels, size = TAXONOMY.encode([["jazz"]]), len(TAXONOMY)
+    terms, start = sp.csr_matrix(np.ones((1, 1), np.float32)), sp.csr_matrix((size, 1), dtype=np.float32)
+    mentions = sp.lil_matrix((1, 2 * len(TREE)), dtype=np.float32)
+    mentions[0, 2 * TAXONOMY.column("sport")] = 1
+    solved = LinearProblem(terms, mentions.tocsr(), labels, np.array([0]), TREE, start, 1e-4, labels[:0]).solve(0.5)
+    assert np.sign(solved.weights.to_matrix(1).toarray().ravel()).tolist() == labels.toarray().ravel().tolist()
+    # The mention is not counted as wrong, so the trust in mentions stays at its prior of 3 in 10.
+    assert solved.gains[TAXONOMY.column("sport"), 1] == pytest.approx(0.8 * 0.3)

@@ -40,3 +40,12 @@ def test_a_batch_asks_about_the_unknown_children_of_true_labels():
         assert known == set(TAXONOMY.close(known))
         seen.add(int(batch.tasks))
     assert seen == {0, 1, 2, 3}
+
+
+def test_a_batch_has_no_false_target_for_a_document_that_is_complete_to_no_level():
+    truth, taught = TAXONOMY.encode([["jazz", "tennis"]]), set()
+    for _ in range(30):
+        batch = draw_batch(truth, np.array([0]), TREE, truth > truth)
+        assert batch.targets.all()
+        taught |= {TAXONOMY.ids[node] for node in batch.nodes[batch.cells]}
+    assert taught == set(TAXONOMY.close(["jazz", "tennis"]))

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arrays import Rows, WeightedRows
+from hiergraph.arrays import Rows, WeightedRows, cells
 from hiergraph.experts.expert import Lesson
 from hiergraph.experts.inverted_index import WEIGHT_UNIT
 from hiergraph.experts.label_tree import LabelTree
@@ -155,7 +155,9 @@ class LinearProblem:
             return self.gains / np.array([1, MENTION_SCALE, MENTION_SCALE], np.float32)
         rows = slice(None, None, len(self.limits) // _SAMPLED_DOCUMENTS + 1)
         truth = self.documents[rows].tocsr()
-        own = self.mentions[rows][:, ::2].multiply(truth @ self.tree.children)
+        own = self.mentions[rows][:, ::2].multiply(truth @ self.tree.children).tocoo()
+        # A mention of a label that is unknown for its document is neither right nor wrong.
+        own.data *= (self.tree.levels[own.col] <= self.limits[rows][own.row]) | cells(truth, own.row, own.col)
         trust = min((own.multiply(truth).sum() + 3) / (own.power(2).sum() + 10), 1)
         prior = [_STARTING_BIAS, 0.8 * trust / MENTION_SCALE, 0.5 * trust / MENTION_SCALE]
         return np.tile(np.array(prior, np.float32), (self.tree.root, 1))
