@@ -7,7 +7,7 @@ import numpy as np
 from hiergraph.errors import InputError
 from hiergraph.inference.thresholds import CUTS, Thresholds
 
-# One-sided, at 95%.
+# The normal quantile of a one-sided confidence bound at 95%.
 _Z = 1.645
 
 

@@ -14,6 +14,7 @@ from hiergraph.io.records import Answer
 from hiergraph.native import kernel
 from hiergraph.taxonomy import Taxonomy
 
+# Scores are rounded to this many decimals.
 _DECIMALS = 6
 
 
@@ -103,13 +104,15 @@ class Predictions:
 
     def labels(self) -> list[list[str]]:
         """The chosen ids of each document, from the top down."""
-        chosen, ids = self.keep(self.chosen), self.taxonomy.ids
+        chosen = self.keep(self.chosen)
+        ids = self.taxonomy.ids
         flat = [ids[column] for column in chosen.columns.tolist()]
         return [flat[start:stop] for start, stop in pairwise(chosen.offsets.tolist())]
 
     def answers(self) -> list[Answer]:
         """Each document's chosen ids, and its scores from the best down."""
-        order, ids = _ranking(self.offsets, self.scores), self.taxonomy.ids
+        order = _ranking(self.offsets, self.scores)
+        ids = self.taxonomy.ids
         pairs = list(
             zip([ids[column] for column in self.columns[order].tolist()], self.scores[order].tolist(), strict=True)
         )
@@ -123,7 +126,10 @@ class Predictions:
 def _cap(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, starts: np.ndarray, parents: np.ndarray
 ) -> np.ndarray:
-    capped, place = values.copy(), np.zeros(len(starts), np.int64)
+    """Lower each entry to the lowest of its ancestors. `starts` and `parents` are the taxonomy's CSR arrays."""
+    capped = values.copy()
+    # One more than the last entry of each label. An entry of an earlier document is ignored.
+    place = np.zeros(len(starts), np.int64)
     for row in range(len(offsets) - 1):
         for at in range(offsets[row], offsets[row + 1]):
             place[columns[at]] = at + 1
@@ -137,7 +143,10 @@ def _cap(
 def _best_child(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, starts: np.ndarray, parents: np.ndarray
 ) -> np.ndarray:
-    best, place = np.zeros_like(values), np.zeros(len(starts), np.int64)
+    """The highest value among each entry's children. `starts` and `parents` are the taxonomy's CSR arrays."""
+    best = np.zeros_like(values)
+    # One more than the last entry of each label. An entry of an earlier document is ignored.
+    place = np.zeros(len(starts), np.int64)
     for row in range(len(offsets) - 1):
         for at in range(offsets[row], offsets[row + 1]):
             place[columns[at]] = at + 1

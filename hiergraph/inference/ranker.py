@@ -29,8 +29,10 @@ class Ranker:
     @classmethod
     def from_arrays(cls, features: Sequence[str], arrays: CheckedArrays) -> Ranker:
         hidden = arrays.take("hidden", np.float32, len(features), None)
-        linear, bias = arrays.take("linear", np.float32, len(features)), arrays.take("bias", np.float32, 1)
-        hidden_bias, output = (arrays.take(name, np.float32, hidden.shape[1]) for name in ("hidden_bias", "output"))
+        linear = arrays.take("linear", np.float32, len(features))
+        bias = arrays.take("bias", np.float32, 1)
+        hidden_bias = arrays.take("hidden_bias", np.float32, hidden.shape[1])
+        output = arrays.take("output", np.float32, hidden.shape[1])
         return cls(tuple(features), linear, bias, hidden, hidden_bias, output)
 
     def to_arrays(self) -> ArrayDict:
@@ -40,16 +42,24 @@ class Ranker:
     def probabilities(self, candidates: Candidates) -> np.ndarray:
         """The probability of each candidate."""
         columns = np.array([candidates.names.index(name) for name in self.features])
-        weights = (self.linear, self.bias[0], self.hidden, self.hidden_bias, self.output)
-        return _forward(candidates.features, columns, *weights)
+        return _forward(
+            candidates.features, columns, self.linear, self.bias[0], self.hidden, self.hidden_bias, self.output
+        )
 
 
 @kernel
 def _forward(
-    x: np.ndarray, columns: np.ndarray, linear: np.ndarray, bias: np.float32, hidden: np.ndarray,
-    hidden_bias: np.ndarray, output: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    probabilities, units = np.empty(len(x)), np.empty(len(output), np.float32)
+    x: np.ndarray,
+    columns: np.ndarray,
+    linear: np.ndarray,
+    bias: np.float32,
+    hidden: np.ndarray,
+    hidden_bias: np.ndarray,
+    output: np.ndarray,
+) -> np.ndarray:
+    """The ranker's probability for each row of `x`, of which it reads `columns`."""
+    probabilities = np.empty(len(x))
+    units = np.empty(len(output), np.float32)
     for row in range(len(x)):
         logit = bias
         for unit in range(len(units)):

@@ -48,7 +48,7 @@ class Thresholds:
 
 
 def rarity(support: np.ndarray) -> np.ndarray:
-    """For each label, from 0 to 1: macro-F1's share in what one more right answer gains."""
+    """How much each label's threshold leans towards macro-F1: near 1 for rare labels, near 0 for common ones."""
     usual = MACRO_WEIGHT * support.sum() / max(np.count_nonzero(support), 1)
     return usual / (usual + support + 1e-9)
 

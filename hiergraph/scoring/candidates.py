@@ -11,6 +11,7 @@ from hiergraph.arrays import join_offsets, row_numbers
 
 # A document has at most this many candidates, besides those that are asked for or are more likely than not.
 MOST_CANDIDATES = 400
+# No logit of a candidate is higher, so that one sure feature cannot swamp the ranker.
 LOGIT_LIMIT = 12.0
 
 

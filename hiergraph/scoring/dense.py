@@ -25,7 +25,8 @@ class Hierarchy:
     """Passes scores along the edges of a taxonomy."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        self.levels, self.parents = taxonomy.levels, Rows.of(taxonomy.parents)
+        self.levels = taxonomy.levels
+        self.parents = Rows.of(taxonomy.parents)
 
     def lowest_parent(self, scores: np.ndarray) -> np.ndarray:
         """The lowest score among each label's parents; 0 at the top level."""
@@ -33,11 +34,11 @@ class Hierarchy:
 
     def cap(self, scores: np.ndarray) -> np.ndarray:
         """Lower each label to its lowest ancestor."""
-        return _descend(scores, self.parents, False)
+        return _descend(scores, self.parents, add=False)
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
         """Add each label's step to the total of its lowest parent."""
-        return _descend(steps, self.parents, True)
+        return _descend(steps, self.parents, add=True)
 
     def lift(self, scores: np.ndarray) -> np.ndarray:
         """Raise each label to its highest descendant."""
@@ -45,7 +46,8 @@ class Hierarchy:
 
     def masks(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
         """The known labels, and those that are ruled out."""
-        known, blocked = query.known.toarray(), query.rejected.toarray()
+        known = query.known.toarray()
+        blocked = query.rejected.toarray()
         above = int(np.searchsorted(self.levels, query.from_level))
         blocked[:, :above] |= ~known[:, :above]
         return known, (self.cap(-blocked.astype(np.float32)) < 0 if blocked.any() else blocked)
@@ -59,9 +61,11 @@ def candidates_from_probabilities(
     Its probabilities become steps from each label's parents, so that a known parent raises its children.
     """
     own = np.log(np.ascontiguousarray(probabilities, np.float32).clip(min=1e-12))
-    (known, blocked), capped = hierarchy.masks(query), hierarchy.cap(own)
+    known, blocked = hierarchy.masks(query)
+    capped = hierarchy.cap(own)
     steps = capped - hierarchy.lowest_parent(capped)
-    steps[known], steps[blocked] = 0, IMPOSSIBLE
+    steps[known] = 0
+    steps[blocked] = IMPOSSIBLE
     scores = dict(zip(MASKED_FEATURES, (hierarchy.accumulate(steps), own, steps), strict=True))
     return select_candidates(scores, known | blocked, query, floor)
 
@@ -85,7 +89,8 @@ def best_labels(
     counts = np.minimum(counts, (~excluded).sum(1))[:, None]
     last = np.take_along_axis(np.sort(scores, 1), -counts.clip(min=1), 1)
     # Ties go to the earlier label, so that a parent is never left out beside its child.
-    better, tied = scores > last, scores == last
+    better = scores > last
+    tied = scores == last
     kept = better | (tied & (tied.cumsum(1, np.int32) <= counts - better.sum(1, keepdims=True)))
     if query.required.nnz:
         kept |= query.required.toarray() & ~excluded
@@ -107,7 +112,8 @@ def _lowest_parent(scores: np.ndarray, parents: Rows) -> np.ndarray:
 
 @kernel
 def _descend(scores: np.ndarray, parents: Rows, add: bool) -> np.ndarray:
-    """Labels are ordered by level, so one pass meets every parent before its children."""
+    """Cap each score at its lowest parent's, after adding that to it if `add`."""
+    # Labels are ordered by level, so one pass meets every parent before its children.
     out = scores.copy()
     for row in range(scores.shape[0]):
         for label in range(scores.shape[1]):

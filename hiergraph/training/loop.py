@@ -17,7 +17,15 @@ from hiergraph.training.checkpoint import Checkpoint, State
 from hiergraph.training.optimizer import Optimizers
 from hiergraph.training.run import Run, Stage
 
-_LARGE_CORPUS, _MOST_EPOCHS = 30_000, 24
+# From this many documents on, a model trains for its usual epochs.
+_LARGE_CORPUS = 30_000
+# A smaller corpus gets more epochs, by this power of the ratio of sizes, up to `_MOST_EPOCHS`.
+_EPOCH_GROWTH = 0.35
+_MOST_EPOCHS = 24
+# A small corpus gets smaller batches, so that an epoch has this many steps, but none under `_SMALLEST_BATCH`.
+_FEWEST_BATCHES = 32
+_SMALLEST_BATCH = 32
+# Validation figures that differ by no more than this count as equal.
 _NOISE = 0.005
 
 
@@ -38,14 +46,23 @@ class TrainingLoop:
     """
 
     def __init__(
-        self, module: TrainingModule[Scorer], config: Config, validate: Callable[[Scorer], float] | None, run: Run,
+        self,
+        module: TrainingModule[Scorer],
+        config: Config,
+        validate: Callable[[Scorer], float] | None,
+        run: Run,
         checkpoint: Checkpoint | None = None,
-    ) -> None:  # fmt: skip
-        self.module, self.config, self.validate, self.run, self.checkpoint = module, config, validate, run, checkpoint
-        stretched = module.usual_epochs * (_LARGE_CORPUS / max(len(module.lengths), 1)) ** 0.35
+    ) -> None:
+        self.module = module
+        self.config = config
+        self.validate = validate
+        self.run = run
+        self.checkpoint = checkpoint
+        stretched = module.usual_epochs * (_LARGE_CORPUS / max(len(module.lengths), 1)) ** _EPOCH_GROWTH
         self.epochs = config.epochs or int(np.clip(stretched, module.usual_epochs, _MOST_EPOCHS))
         self.history: list[dict[str, float]] = []
-        self.step, self.best = 0, dict[str, Tensor]()
+        self.step = 0
+        self.best: dict[str, Tensor] = {}
         if not list(module.parameters()):  # all of the model was solved at once
             self.epochs = 0
             return
@@ -59,7 +76,8 @@ class TrainingLoop:
     def finish(self) -> Scorer:
         """Train for the remaining epochs, and give the model as it was after its best one."""
         while len(self.history) < self.epochs and not self._has_stalled():
-            title, start = f"epoch {len(self.history) + 1}/{self.epochs}", time.perf_counter()
+            title = f"epoch {len(self.history) + 1}/{self.epochs}"
+            start = time.perf_counter()
             figures = {"loss": self._epoch(title), "seconds": time.perf_counter() - start}
             self.history.append(figures)
             shown = ""
@@ -67,17 +85,21 @@ class TrainingLoop:
                 weights = self._export()
                 figures["validation_f1"] = processes.from_first(self.validate(self.module.build(weights)))
                 shown = f", validation micro-F1 {figures['validation_f1']:.4f}"
-                self.best = self.best if self._epochs_since_best() else weights
+                if self._epochs_since_best() == 0:
+                    self.best = weights
             self._save(between_epochs=True)
             self.run.say(f"{title}: loss {figures['loss']:.3f}{shown}, {figures['seconds']:.1f} s")
         return self.module.eval().build(self.best or self._export())
 
     def _epoch(self, title: str) -> float:
-        epoch, lengths = len(self.history), self.module.lengths
+        """Take the remaining steps of the current epoch, and give their mean loss."""
+        epoch = len(self.history)
+        lengths = self.module.lengths
         order = self.run.generator(Stage.ORDER, epoch).permutation(len(lengths))
-        most = min(self.config.batch_size, max(len(lengths) // 32, 32))
+        most = min(self.config.batch_size, max(len(lengths) // _FEWEST_BATCHES, _SMALLEST_BATCH))
         batches = budget_slices(lengths[order].tolist(), self.config.batch_tokens, most)
-        left, total = batches[self.step :], torch.zeros((), device=self.run.device)
+        left = batches[self.step :]
+        total = torch.zeros((), device=self.run.device)
         self.module.train()
         for batch in self.run.track(left, title):
             with self.run.seeded(Stage.STEP, epoch, self.step, processes.rank()):
@@ -112,7 +134,8 @@ class TrainingLoop:
         )
 
     def _epochs_since_best(self) -> int:
-        """Of equal epochs the last one counts. In a cycle a later one has annealed more, and wins within the noise."""
+        """Count the epochs since the best one, which is the last of equals."""
+        # In a cycle a later epoch has annealed more, so it wins within the noise.
         figures = np.array([epoch.get("validation_f1", 0.0) for epoch in reversed(self.history)] or [0])
         return int(np.argmax(figures >= figures.max() - _NOISE * (self.config.schedule == "cycle")))
 
@@ -131,10 +154,14 @@ class TrainingLoop:
         return {name: weight.data for name, weight in self.module.named_parameters() if weight.requires_grad}
 
     def _restore(self, state: State) -> None:
-        def group(name: str) -> dict[str, Tensor]:
-            return {key.partition("/")[2]: each for key, each in state[1].items() if key.startswith(f"{name}/")}
+        notes, tensors = state
 
-        self.history, self.step, self.best = state[0]["history"], state[0]["step"], group("best")
+        def group(name: str) -> dict[str, Tensor]:
+            return {key.partition("/")[2]: each for key, each in tensors.items() if key.startswith(f"{name}/")}
+
+        self.history = notes["history"]
+        self.step = notes["step"]
+        self.best = group("best")
         if group("weights").keys() != self._trained_weights().keys():
             raise InputError("another version of hiergraph wrote the checkpoint; train without --resume")
         self.module.load_state_dict(group("weights"), strict=False)

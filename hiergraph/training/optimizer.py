@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from hiergraph.nn import processes
 from hiergraph.scoring.config import Config
 
+# The share of a cycle in which the learning rate rises to its peak.
 _WARM_UP = 0.15
 
 
@@ -24,14 +25,14 @@ class RowAdagrad(torch.optim.Optimizer):
             if table.grad is None:
                 continue
             # Rows that a step looked up twice simply move twice, which saves sorting them.
-            rows, gradient = table.grad._indices()[0], table.grad._values()
+            rows = table.grad._indices()[0]
+            gradient = table.grad._values()
             if not self.state[table]:
                 self.state[table]["squares"] = table.new_zeros(len(table))
             squares = self.state[table]["squares"]
             squares.index_add_(0, rows, torch.linalg.vector_norm(gradient, dim=1).square_() / table.size(1))
-            table.index_add_(
-                0, rows, gradient.mul_((squares[rows, None] + 1e-12).rsqrt_().mul_(-self.param_groups[0]["lr"]))
-            )
+            rates = (squares[rows, None] + 1e-12).rsqrt_().mul_(-self.param_groups[0]["lr"])
+            table.index_add_(0, rows, gradient.mul_(rates))
 
 
 class Optimizers:
@@ -51,12 +52,12 @@ class Optimizers:
         if tables and config.embedding_rate:
             self.all.append(RowAdagrad(list(tables), config.embedding_rate))
         self._peaks = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]
-        self._dense, self._tables = [weight for weights in groups.values() for weight in weights], list(tables)
+        self._dense = [weight for weights in groups.values() for weight in weights]
+        self._tables = list(tables)
 
     def step(self, progress: float) -> None:
         """Apply and clear the gradients. `progress` runs from 0 to 1 over the whole training."""
-        annealed = (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
-        factor = 1.0 if not self.cycle else progress / _WARM_UP if progress < _WARM_UP else annealed
+        factor = _cycle(progress) if self.cycle else 1.0
         for optimizer, peaks in zip(self.all, self._peaks, strict=True):
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
                 group["lr"] = peak * factor
@@ -66,6 +67,7 @@ class Optimizers:
             optimizer.zero_grad()
 
     def state(self) -> dict[str, Tensor]:
+        """The optimizers' tensors, each named by its optimizer's number, its weight's number and its own name."""
         return {
             f"{number}.{weight}.{name}": tensor
             for number, optimizer in enumerate(self.all)
@@ -74,9 +76,17 @@ class Optimizers:
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
+        """Load what `state` gave."""
         states: list[dict[int, dict[str, Tensor]]] = [{} for _ in self.all]
         for key, tensor in state.items():
             number, weight, name = key.split(".")
             states[int(number)].setdefault(int(weight), {})[name] = tensor
         for optimizer, own in zip(self.all, states, strict=True):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": own})
+
+
+def _cycle(progress: float) -> float:
+    """The learning rate as a share of its peak: a straight rise, then half a cosine down to 0."""
+    if progress < _WARM_UP:
+        return progress / _WARM_UP
+    return (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,20 +11,44 @@ from torch.nn import functional
 
 from hiergraph.inference.ranker import Ranker
 
-_HIDDEN, _BATCH, _PEAK_RATE = 64, 2048, 0.03
-_FEWEST_STEPS, _MOST_STEPS = 200, 1500
-# Sure negatives are most of the rows and teach little, so one in ten stands for the rest.
-_SURELY_FALSE, _KEPT_SHARE = -4.0, 0.1
-# The variances of the weights' Gaussian priors. With little data the model's own logit stands.
-_LINEAR_PRIOR, _HIDDEN_PRIOR = 0.1, 0.06
+# The units of the hidden layer.
+_HIDDEN = 64
+# The candidates in one step of Adam.
+_BATCH = 2048
+# The learning rate, which falls from here to 0.
+_PEAK_RATE = 0.03
+# A fit takes one step for this many candidates, within the two bounds below.
+_CANDIDATES_PER_STEP = 40
+_FEWEST_STEPS = 200
+_MOST_STEPS = 1500
+# Wrong candidates under this logit are most of the rows and teach little, so only a share of them is kept.
+_SURELY_FALSE = -4.0
+_KEPT_SHARE = 0.1
+# The variance of each weight's Gaussian prior. With little data the model's own logit stands.
+_PRIOR_VARIANCES = {"linear": 0.1, "bias": 10.0, "hidden": 0.06, "hidden_bias": 1.0, "output": 0.06}
+# Standardizing divides by at least this, so that a nearly constant feature is not blown up.
+_LEAST_SCALE = 0.3
+# The final loss is summed over this many candidates at a time, to bound its memory.
+_CHUNK = 50_000
 # An expert stays if the loss is higher by this share without it.
 _LEAST_GAIN = 0.002
 
 
+class _Fit(NamedTuple):
+    """A ranker, and its summed loss on the candidates that it was fitted on."""
+
+    ranker: Ranker
+    loss: float
+
+
 def fit_ranker(
-    names: Sequence[str], features: np.ndarray, truth: np.ndarray, repeats: int, prior: str = "logit",
+    names: Sequence[str],
+    features: np.ndarray,
+    truth: np.ndarray,
+    repeats: int,
+    prior: str = "logit",
     experts: Sequence[str] = (),
-) -> Ranker:  # fmt: skip
+) -> Ranker:
     """Fit a correction to one of the features, which is a logit.
 
     Args:
@@ -34,11 +59,12 @@ def fit_ranker(
         prior: The name of the logit to correct.
         experts: The experts whose features are left out if they gain nothing.
     """
-    x, y = torch.from_numpy(features), torch.from_numpy(truth).float()
+    x = torch.from_numpy(features)
+    y = torch.from_numpy(truth).float()
     thinned = (x[:, names.index(prior)] < _SURELY_FALSE) & (y == 0)
     kept = ~thinned | (torch.rand(len(x)) < _KEPT_SHARE)
     data = _Data(tuple(names), x[kept], y[kept], torch.where(thinned, 1 / _KEPT_SHARE, 1.0)[kept], prior, repeats)
-    return data.fit(data.useful_features(experts), _MOST_STEPS)[0]
+    return data.fit(data.useful_features(experts), _MOST_STEPS).ranker
 
 
 @dataclass
@@ -55,51 +81,70 @@ class _Data:
     def useful_features(self, experts: Sequence[str]) -> list[str]:
         """Leave out each expert in turn where a short fit is as good without it."""
         names = list(self.names)
-        best = self.fit(names, _FEWEST_STEPS)[1] if experts else 0.0
+        best = self.fit(names, _FEWEST_STEPS).loss if experts else 0.0
         for expert in experts:
             fewer = [name for name in names if not name.startswith(f"{expert}.")]
-            if (loss := self.fit(fewer, _FEWEST_STEPS)[1]) <= best * (1 + _LEAST_GAIN):
-                names, best = fewer, min(loss, best)
+            if (loss := self.fit(fewer, _FEWEST_STEPS).loss) <= best * (1 + _LEAST_GAIN):
+                names = fewer
+                best = min(loss, best)
         return names
 
-    def fit(self, names: Sequence[str], most_steps: int) -> tuple[Ranker, float]:
-        """A ranker over some of the features, and its loss. Every fit draws the same batches."""
-        x, own, width = (
-            self.x[:, [self.names.index(name) for name in names]],
-            self.x[:, self.names.index(self.prior)].contiguous(),
-            len(names),
-        )
-        mean, scale = (x.mean(0), x.std(0).clamp(min=0.3)) if len(x) > 1 else (torch.zeros(width), torch.ones(width))
-        z, generator = x.sub_(mean).div_(scale), torch.Generator().manual_seed(torch.initial_seed())
-        start = torch.randn(len(self.names), _HIDDEN, generator=generator) / len(self.names) ** 0.5
-        linear, bias, output = torch.zeros(width), torch.zeros(1), torch.zeros(_HIDDEN)
-        hidden, hidden_bias = start[[self.names.index(name) for name in names]], torch.zeros(_HIDDEN)
-        parameters = [each.requires_grad_() for each in (linear, bias, hidden, hidden_bias, output)]
-        priors, decay = [_LINEAR_PRIOR, 10.0, _HIDDEN_PRIOR, 1.0, _HIDDEN_PRIOR], self.repeats**0.5 / max(len(x), 1)
-        groups = [
-            {"params": [each], "weight_decay": decay / prior} for each, prior in zip(parameters, priors, strict=True)
-        ]
+    def fit(self, names: Sequence[str], most_steps: int) -> _Fit:
+        """Fit a ranker on some of the features. Every fit draws the same starting weights and batches."""
+        columns = [self.names.index(name) for name in names]
+        x = self.x[:, columns]
+        prior_logits = self.x[:, self.names.index(self.prior)].contiguous()
+        mean = x.mean(0) if len(x) > 1 else torch.zeros(len(names))
+        scale = x.std(0).clamp(min=_LEAST_SCALE) if len(x) > 1 else torch.ones(len(names))
+        x.sub_(mean).div_(scale)
+        generator = torch.Generator().manual_seed(torch.initial_seed())
+        weights = self._starting_weights(columns, generator)
+        decay = self.repeats**0.5 / max(len(x), 1)
+        groups = [{"params": [weights[name]], "weight_decay": decay / _PRIOR_VARIANCES[name]} for name in weights]
         optimizer = torch.optim.Adam(groups, fused=True)
 
         def loss(rows: Tensor) -> Tensor:
-            batch = z.index_select(0, rows)
-            logits = own[rows] + batch @ linear + bias + torch.addmm(hidden_bias, batch, hidden).relu() @ output
+            batch = x.index_select(0, rows)
+            linear = prior_logits[rows] + batch @ weights["linear"] + weights["bias"]
+            hidden = torch.addmm(weights["hidden_bias"], batch, weights["hidden"]).relu()
+            logits = linear + hidden @ weights["output"]
             return functional.binary_cross_entropy_with_logits(logits, self.y[rows], self.weights[rows])
 
-        steps = int(np.clip(len(x) // 40, _FEWEST_STEPS, most_steps)) if len(x) else 0
+        all_rows = torch.arange(len(x))
+        steps = int(np.clip(len(x) // _CANDIDATES_PER_STEP, _FEWEST_STEPS, most_steps)) if len(x) else 0
         for step in range(steps):
             optimizer.zero_grad()
-            loss(
-                torch.randint(len(x), (_BATCH,), generator=generator) if len(x) > _BATCH else torch.arange(len(x))
-            ).backward()
+            rows = torch.randint(len(x), (_BATCH,), generator=generator) if len(x) > _BATCH else all_rows
+            loss(rows).backward()
             for group in optimizer.param_groups:
                 group["lr"] = _PEAK_RATE * (1 - step / steps)
             optimizer.step()
-        with torch.no_grad():  # fold the standardising and the prior into the weights
-            shift, total = (
-                mean / scale,
-                sum(float(loss(rows)) * len(rows) for rows in torch.arange(len(x)).split(50_000)),
-            )
-            folded = [linear / scale + torch.eye(width)[names.index(self.prior)], bias - shift @ linear]
-            folded += [hidden / scale[:, None], hidden_bias - shift @ hidden, output.clone()]
-        return Ranker(tuple(names), *(each.numpy() for each in folded)), total
+        with torch.no_grad():
+            total = sum(float(loss(rows)) * len(rows) for rows in all_rows.split(_CHUNK))
+            return _Fit(self._as_ranker(names, weights, mean, scale), total)
+
+    def _starting_weights(self, columns: list[int], generator: torch.Generator) -> dict[str, Tensor]:
+        """Weights that correct nothing yet."""
+        hidden = torch.randn(len(self.names), _HIDDEN, generator=generator) / len(self.names) ** 0.5
+        weights = {
+            "linear": torch.zeros(len(columns)),
+            "bias": torch.zeros(1),
+            "hidden": hidden[columns],
+            "hidden_bias": torch.zeros(_HIDDEN),
+            "output": torch.zeros(_HIDDEN),
+        }
+        return {name: weight.requires_grad_() for name, weight in weights.items()}
+
+    def _as_ranker(self, names: Sequence[str], weights: dict[str, Tensor], mean: Tensor, scale: Tensor) -> Ranker:
+        """Fold the standardizing and the corrected logit into the weights, so that they read raw features."""
+        shift = mean / scale
+        linear = weights["linear"] / scale
+        linear[names.index(self.prior)] += 1
+        return Ranker(
+            features=tuple(names),
+            linear=linear.numpy(),
+            bias=(weights["bias"] - shift @ weights["linear"]).numpy(),
+            hidden=(weights["hidden"] / scale[:, None]).numpy(),
+            hidden_bias=(weights["hidden_bias"] - shift @ weights["hidden"]).numpy(),
+            output=weights["output"].clone().numpy(),
+        )

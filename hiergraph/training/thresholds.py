@@ -11,7 +11,10 @@ from hiergraph.inference.thresholds import CUTS, MACRO_WEIGHT, PrecisionCurve, T
 from hiergraph.linalg import logit, sigmoid
 from hiergraph.metrics import ratio
 
-_COMMON, _RARE = np.linspace(0.1, 0.7, 25), np.linspace(0.05, 0.5, 10)
+# The thresholds that are tried for the commonest labels.
+_COMMON = np.linspace(0.1, 0.7, 25)
+# Those that are tried for labels with no example.
+_RARE = np.linspace(0.05, 0.5, 10)
 # The variance of the Gaussian prior on the change that Platt scaling makes.
 _PLATT_PRIOR = 0.01
 
@@ -22,7 +25,8 @@ def fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, floa
 
     def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
         logits = (1 + change[0]) * own + change[1]
-        errors, pull = sigmoid(logits) - truth, change / _PLATT_PRIOR
+        errors = sigmoid(logits) - truth
+        pull = change / _PLATT_PRIOR
         gradient = np.array([errors @ own, errors.sum()]) + pull
         return (np.logaddexp(0, logits) - truth * logits).sum() + change @ pull / 2, gradient
 
@@ -47,7 +51,8 @@ def fit_thresholds(ranked: Predictions, right: np.ndarray, support: np.ndarray, 
 def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray, rarity: np.ndarray) -> Thresholds:
     """Search a grid of thresholds for common and for rare labels, and record the precision of the best pair."""
     within_reach = scored.chosen & (scored.scores >= CUTS[0])
-    scored, right = scored.keep(within_reach), right[within_reach]
+    scored = scored.keep(within_reach)
+    right = right[within_reach]
     rarities = rarity[scored.columns]
 
     def chosen_by(thresholds: Thresholds) -> np.ndarray:
@@ -55,9 +60,8 @@ def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray,
 
     def gain(thresholds: Thresholds) -> float:
         chosen = chosen_by(thresholds)
-        true_positives, predicted = (
-            np.bincount(scored.columns[mask], minlength=len(support)) for mask in (chosen & right, chosen)
-        )
+        true_positives = np.bincount(scored.columns[chosen & right], minlength=len(support))
+        predicted = np.bincount(scored.columns[chosen], minlength=len(support))
         macro = ratio(2 * true_positives, predicted + support)[support > 0].mean()
         return 2 * true_positives.sum() / (predicted.sum() + support.sum()) + MACRO_WEIGHT * macro
 
@@ -74,10 +78,12 @@ def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray,
 def best_threshold(scored: Predictions, right: np.ndarray, support: int) -> Thresholds:
     """The one threshold with the best micro-F1, for scores that are left as the model gave them."""
     cuts, places = np.unique(-scored.scores[scored.chosen], return_inverse=True)
-    true_positives, predicted = (np.bincount(places, each, len(cuts)).cumsum() for each in (right[scored.chosen], None))
+    true_positives = np.bincount(places, right[scored.chosen], len(cuts)).cumsum()
+    predicted = np.bincount(places, minlength=len(cuts)).cumsum()
     cut = -float(cuts[np.argmax(true_positives / (predicted + support))]) if len(cuts) else 0.5
     chosen = scored.choose(scored.chosen & (scored.scores >= cut)).chosen
-    return Thresholds(cut, cut, 1.0, 0.0, support, *_precision_curves(scored.keep(chosen), right[chosen]))
+    all_labels, specific_labels = _precision_curves(scored.keep(chosen), right[chosen])
+    return Thresholds(common=cut, rare=cut, support=support, all_labels=all_labels, specific_labels=specific_labels)
 
 
 def best_f1(scores: np.ndarray, right: np.ndarray, support: int) -> float:
