@@ -31,7 +31,7 @@ class Features:
     Attributes:
         texts: The texts themselves.
         tokens: Their word ids.
-        unknown: The spelling of their tokens that have no id. It is not kept for a whole corpus.
+        unknown: The spelling of their unknown and hidden tokens. It is not kept for a whole corpus.
         words: The TF-IDF of their words.
         terms: That of their words, then of their bigrams, then of their subwords.
         mentions: The labels that they mention, from `Mentions.find`.
@@ -97,7 +97,7 @@ class Featurizer:
         found = CorpusWords.fit(texts, 2, self.config.max_words, old.max_tokens)
         new = np.flatnonzero(old.table.find(found.vocabulary.table.keys) < 0)
         words, frequencies = [found.vocabulary.words[id] for id in new], found.matrix.getnnz(0)[new]
-        vocabulary = Vocabulary(old.words + words, old.max_tokens)
+        vocabulary = old.extended(words, found.vocabulary.is_hidden[new])
         idf = np.append(self.word_tfidf.idf[: len(old)], inverse_frequency(frequencies, documents))
         grown = replace(
             self,

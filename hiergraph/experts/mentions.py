@@ -55,7 +55,8 @@ class Mentions:
     def extended(self, vocabulary: Vocabulary) -> Mentions:
         """The same for a vocabulary that has gained words."""
         known = self.word_stems[:-1]
-        stem_ids = {stem(vocabulary.words[id]): int(known[id]) for id in np.flatnonzero(known >= 0)}
+        has_readable_stem = (known >= 0) & ~vocabulary.is_hidden[: len(known)]
+        stem_ids = {stem(vocabulary.words[id]): int(known[id]) for id in np.flatnonzero(has_readable_stem)}
         word_stems = np.append(known, stems_of_words(vocabulary.words[len(known) :], stem_ids))
         return Mentions(word_stems, self.names, self.owners, self.strengths)
 

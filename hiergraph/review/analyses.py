@@ -94,7 +94,7 @@ def graph_network(tagger: Tagger) -> tuple[nn.Module, HeteroData]:
     if not model.config.keep_graph:
         raise InputError("this model did not keep its graph network; train it with the setting keep_graph=true")
     network, data = model.kept_graph()
-    data["word"].name, data["label"].name = list(model.vocabulary.words), list(model.taxonomy.names)
+    data["word"].name, data["label"].name = model.vocabulary.readable_words, list(model.taxonomy.names)
     return network, data
 
 

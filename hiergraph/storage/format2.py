@@ -41,7 +41,7 @@ class Contents:
 
     manifest: Json
     taxonomy: Json
-    words: list[str]
+    words: list[str | int]
     arrays: ArrayDict
 
 
@@ -108,7 +108,7 @@ def encode(predictor: Predictor) -> Contents:
         )
         added = predictor.mapping.zero_shot
         arrays |= prefixed("mapping.zero_shot", added.arrays if added else {})
-    return Contents(manifest, taxonomy, scorer.vocabulary.words, arrays)
+    return Contents(manifest, taxonomy, scorer.vocabulary.to_json(), arrays)
 
 
 def decode(contents: Contents, device: str) -> Predictor:
@@ -154,7 +154,7 @@ def _decode_scorer(contents: Contents, taxonomy: Taxonomy, device: str) -> Score
     if name not in MODELS:
         if (model_class := registered_class(name)) is None:
             raise InputError(f"this model is a {name!r}; import the code that registers that name before loading it")
-        custom, vocabulary = CustomConfig(model_class, settings), Vocabulary(contents.words, MAX_TOKENS)
+        custom, vocabulary = CustomConfig(model_class, settings), Vocabulary.from_json(contents.words, MAX_TOKENS)
         return CustomScorer.from_arrays(taxonomy, custom, vocabulary, arrays.group("model"), device)
     if unknown := settings.keys() - FROZEN_DEFAULTS[name].keys():
         raise InputError(f"its setting {min(unknown)} needs a newer hiergraph")
@@ -162,7 +162,7 @@ def _decode_scorer(contents: Contents, taxonomy: Taxonomy, device: str) -> Score
         config = MODELS[name].config_type.resolve(FROZEN_DEFAULTS[name] | settings)
     except InputError as error:
         raise ValueError(error) from None
-    vocabulary = Vocabulary(contents.words, config.max_tokens)
+    vocabulary = Vocabulary.from_json(contents.words, config.max_tokens)
     return resolve_name(MODELS[name].scorer).from_arrays(taxonomy, config, vocabulary, arrays.group("model"), device)
 
 

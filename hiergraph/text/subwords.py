@@ -40,7 +40,12 @@ class Subwords:
     """
 
     def __init__(self, keys: np.ndarray, idf: np.ndarray, vocabulary: Vocabulary, is_rare: np.ndarray) -> None:
-        self.table, self.tfidf, self.is_rare = KeyTable(keys), Tfidf(idf), is_rare
+        self.table = KeyTable(keys)
+        self.tfidf = Tfidf(idf)
+        self.vocabulary = vocabulary
+        self.is_rare = is_rare
+        # The last entry answers for the id -1.
+        self._gives_all_ngrams = np.append(is_rare, True)
         self.of_known_words = self._of_words(Spans.of(vocabulary.words), is_rare)
 
     @classmethod
@@ -70,9 +75,10 @@ class Subwords:
         return {"keys": self.table.keys, "idf": self.tfidf.idf, "is_rare": self.is_rare}
 
     def encode(self, tokens: Tokens, unknown: Spans) -> Tokens:
-        """The subword ids of some texts. `unknown` spells their tokens that are outside the vocabulary."""
-        of_unknown = self._of_words(unknown, np.ones(len(unknown.starts), bool))
-        terms = expand(tokens, self.of_known_words, of_unknown).terms
+        """The subword ids of some texts. `unknown` spells their unknown and hidden tokens."""
+        ids_of_unknown = tokens.ids[~self.vocabulary.is_readable(tokens.ids)]
+        of_unknown = self._of_words(unknown, self._gives_all_ngrams[ids_of_unknown])
+        terms = expand(self.vocabulary, tokens, self.of_known_words, of_unknown).terms
         return Tokens(terms.indices, terms.offsets)
 
     def _of_words(self, words: Spans, is_rare: np.ndarray) -> WeightedRows:
@@ -125,14 +131,16 @@ class SimilarWords:
     @classmethod
     def _ngrams(cls, words: Spans) -> tuple[np.ndarray, np.ndarray]:
         """Without a closing s, so that short plurals match too."""
-        is_plural = (words.ends - words.starts > 3) & (words.points[words.ends - 1] == ord("s"))
+        is_plural = words.ends - words.starts > 3
+        is_plural[is_plural] = words.points[words.ends[is_plural] - 1] == ord("s")
         singular = words._replace(ends=(words.ends - is_plural).astype(np.int32))
         return ngram_keys(singular, cls.LENGTH, np.ones(len(words.starts), bool))
 
 
-def expand(tokens: Tokens, of_known: WeightedRows, of_unknown: WeightedRows) -> TokenTerms:
-    """Replace each token by its row: that of its id, or for an unknown token the next row of `of_unknown`."""
-    offsets, indices, values, positions = _expand(Rows(tokens.offsets, tokens.ids), of_known, of_unknown)
+def expand(vocabulary: Vocabulary, tokens: Tokens, of_known: WeightedRows, of_unknown: WeightedRows) -> TokenTerms:
+    """Replace each token by its row: that of its id, or the next row of `of_unknown` if it is unknown or hidden."""
+    ids = np.where(vocabulary.is_readable(tokens.ids), tokens.ids, np.int32(-1))
+    offsets, indices, values, positions = _expand(Rows(tokens.offsets, ids), of_known, of_unknown)
     return TokenTerms(WeightedRows(offsets, indices, values), positions)
 
 

@@ -13,7 +13,12 @@ from hiergraph.batching import budget_slices
 from hiergraph.io.tables.cells import normalized
 from hiergraph.native import kernel
 
-_GAP, _LETTER, _UNSPACED = 0, 1, 2
+# The value of `max_tokens` that cuts no text.
+WHOLE_TEXT = 2**31
+# The kinds of character: between words, part of a word, and part of a script that is written without spaces.
+_GAP = 0
+_LETTER = 1
+_UNSPACED = 2
 # Thai and Lao, Myanmar, Khmer, kana, and the blocks of Han ideographs.
 _UNSPACED_BLOCKS = (
     (0x0E00, 0x0F00),
@@ -24,7 +29,9 @@ _UNSPACED_BLOCKS = (
     (0xF900, 0xFB00),
     (0x20000, 0x32400),
 )
-_PLUS, _SHARP = ord("+"), ord("#")
+# These may end a token, as in C++ and C#.
+_PLUS = ord("+")
+_SHARP = ord("#")
 # Soft hyphens, zero-width spaces, marks of direction and variation selectors. Joiners are part of the spelling in
 # Persian and the Indic scripts, so they go only after letters of the scripts before those.
 _INVISIBLE = re.compile(
@@ -45,6 +52,10 @@ class Spans(NamedTuple):
     def of(cls, words: Sequence[str]) -> "Spans":
         bounds = np.cumsum([0, *map(len, words)], dtype=np.int32)
         return cls(np.frombuffer("".join(words).encode("utf-32-le"), np.uint32), bounds[:-1], bounds[1:])
+
+    def word(self, number: int) -> str:
+        """One of the words as a string."""
+        return "".join(map(chr, self.points[self.starts[number] : self.ends[number]]))
 
 
 class Scan(NamedTuple):
@@ -77,7 +88,7 @@ def tokenize(text: str) -> list[str]:
 
 def tokenize_each(texts: Sequence[str]) -> list[list[str]]:
     """The tokens of each text."""
-    found = scan(texts, 2**31)
+    found = scan(texts, WHOLE_TEXT)
     tokens = [found.folded[start:end] for start, end in zip(found.starts.tolist(), found.ends.tolist(), strict=True)]
     return [tokens[start:end] for start, end in pairwise(found.offsets.tolist())]
 
@@ -95,7 +106,9 @@ def scan(texts: Sequence[str], max_tokens: int) -> Scan:
     folded = [fold(text) for text in texts]
     joined = "".join(folded)
     points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-    return Scan(joined, points, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), min(max_tokens, 2**31)))
+    return Scan(
+        joined, points, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), min(max_tokens, WHOLE_TEXT))
+    )
 
 
 def hash_words(words: Sequence[str]) -> np.ndarray:

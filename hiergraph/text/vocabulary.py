@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,9 @@ class Vocabulary:
     Args:
         words: Tokens, as `tokenize` gives them.
         max_tokens: A text is cut after this many tokens.
+        keys: The hash of each word. It is needed only where `words` lacks the spelling of a hidden word.
+        is_hidden: The words that are stored as their hash, since they could give a record away. Such a word
+            keeps its id. In a model that was loaded, its entry in `words` is empty.
 
     Examples:
         >>> from hiergraph.text import Vocabulary
@@ -51,10 +54,20 @@ class Vocabulary:
         [1, -1, 0]
     """
 
-    def __init__(self, words: Sequence[str], max_tokens: int = 5000) -> None:
+    def __init__(
+        self,
+        words: Sequence[str],
+        max_tokens: int = 5000,
+        *,
+        keys: np.ndarray | None = None,
+        is_hidden: np.ndarray | None = None,
+    ) -> None:
         self.words = list(words)
         self.max_tokens = max_tokens
-        self.table = KeyTable(hash_words(self.words))
+        self.table = KeyTable(hash_words(self.words) if keys is None else keys)
+        self.is_hidden = np.zeros(len(self.words), bool) if is_hidden is None else is_hidden
+        # The last entry answers for the id -1.
+        self._is_readable = np.append(~self.is_hidden, False)
 
     @classmethod
     def fit(
@@ -87,8 +100,60 @@ class Vocabulary:
         pieces = threaded(lambda part: Tokens(table.find(part.hashes), part.offsets, part.cut), scans)
         return cls(_spell(len(table.keys), scans, pieces)[: len(keys)] + added, max_tokens), join_tokens(pieces)
 
+    @classmethod
+    def from_json(cls, values: list[str | int], max_tokens: int) -> Vocabulary:
+        """The vocabulary that `to_json` stored."""
+        if not isinstance(values, list) or not set(map(type, values)) <= {str, int}:
+            raise ValueError("its vocabulary is no list of words and hashes")
+        hashes = [value for value in values if isinstance(value, int)]
+        if not -(2**63) <= min(hashes, default=0) <= max(hashes, default=0) < 2**63:
+            raise ValueError("a hash of its vocabulary is out of range")
+        words = [value if isinstance(value, str) else "" for value in values]
+        is_hidden = np.array([isinstance(value, int) for value in values], bool)
+        keys = hash_words(words)
+        keys[is_hidden] = hashes
+        return cls(words, max_tokens, keys=keys, is_hidden=is_hidden)
+
+    def to_json(self) -> list[str | int]:
+        """The words as a model stores them: a hidden word is its hash."""
+        entries = zip(self.words, self.table.keys.tolist(), self.is_hidden.tolist(), strict=True)
+        return [key if is_hidden else word for word, key, is_hidden in entries]
+
     def __len__(self) -> int:
         return len(self.words)
+
+    @property
+    def readable_words(self) -> list[str]:
+        """The words as they are after saving and loading: a hidden word is empty."""
+        return ["" if is_hidden else word for word, is_hidden in zip(self.words, self.is_hidden.tolist(), strict=True)]
+
+    def is_readable(self, ids: np.ndarray) -> np.ndarray:
+        """For each id, whether it stands for a word that is neither unknown nor hidden."""
+        return self._is_readable[ids]
+
+    def hiding(self, is_hidden: np.ndarray) -> Vocabulary:
+        """A copy in which the marked words are hidden too."""
+        return Vocabulary(self.words, self.max_tokens, keys=self.table.keys, is_hidden=self.is_hidden | is_hidden)
+
+    def extended(self, words: list[str], is_hidden: np.ndarray) -> Vocabulary:
+        """A copy with new words at its end, of which the marked ones are hidden."""
+        return Vocabulary(
+            self.words + words,
+            self.max_tokens,
+            keys=np.append(self.table.keys, hash_words(words)),
+            is_hidden=np.append(self.is_hidden, is_hidden),
+        )
+
+    def with_public_words(self, public: Iterable[str]) -> Vocabulary:
+        """The vocabulary as it is stored, with some words readable: hidden ones in their place, new ones at the end."""
+        values = self.to_json()
+        words = sorted(set(public))
+        for word, id in zip(words, self.table.find(hash_words(words)).tolist(), strict=True):
+            if id < 0:
+                values.append(word)
+            else:
+                values[id] = word
+        return Vocabulary.from_json(values, self.max_tokens)
 
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Tokenize texts and look up the id of each word.
@@ -100,10 +165,10 @@ class Vocabulary:
 
 
 def read_words(vocabulary: Vocabulary, texts: Sequence[str], max_tokens: int) -> tuple[Tokens, Spans]:
-    """The word ids of one run of texts, and the spelling of each token that has none."""
+    """The word ids of one run of texts, and the spelling of each token that is unknown or hidden."""
     found = scan(texts, max_tokens)
     ids = vocabulary.table.find(found.hashes)
-    unknown = np.flatnonzero(ids < 0)
+    unknown = np.flatnonzero(~vocabulary.is_readable(ids))
     return Tokens(ids, found.offsets, found.cut), Spans(found.points, found.starts[unknown], found.ends[unknown])
 
 

@@ -114,7 +114,9 @@ def test_pygs_explainer_runs_on_the_network_of_a_saved_model(trained, tmp_path, 
 
 def test_unlabelled_texts_join_the_graph():
     tagger = Tagger(TAXONOMY, model="hvhmc", config={"dim": 8, "epochs": 1, "keep_graph": True, "max_edges": None})
-    tagger.fit(toy_corpus(60), validation=toy_corpus(40, seed=1), unlabelled=["bebop x0jazz"] * 9)
+    tagger.fit(
+        toy_corpus(60), validation=toy_corpus(40, seed=1), unlabelled=[f"bebop x0jazz {number}" for number in range(9)]
+    )
     data = review.graph_network(tagger)[1]
     pairs = {(data["word"].name[one], data["word"].name[other]) for one, other in data["near"].edge_index.T}
     assert ("bebop", "x0jazz") in pairs

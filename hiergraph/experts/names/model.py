@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, row_numbers
+from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, WeightedRows, row_arrays, row_numbers
 from hiergraph.experts.expert import Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Features
 from hiergraph.experts.names.matching import MIN_SHARE, NameMatches, locate
@@ -63,7 +63,10 @@ class NamesExpert(Expert):
         self.taxonomy, self.vocabulary, self.arrays = taxonomy, vocabulary, arrays.unchecked()
         sizes, keys = arrays.within("ngrams.sizes", np.int32, 1, 255, None), arrays.take("ngrams.keys", np.int64, None)
         self.similar = SimilarWords(keys, arrays.rows("ngrams.words", len(keys), len(sizes)), sizes)
-        self.of_known_words = arrays.weighted_rows("known_words", len(vocabulary), len(sizes))
+        # The names' words that are like a hidden word would hint at its spelling.
+        known_words = arrays.weighted_rows("known_words", len(vocabulary), len(sizes))
+        self.of_known_words = _emptied(known_words, vocabulary.is_hidden)
+        self.arrays |= row_arrays("known_words", self.of_known_words)
         owners = arrays.within("owners", np.int32, 0, len(taxonomy) - 1, None)
         names = arrays.weighted_rows("words", len(owners), len(sizes))
         arrays.require(np.diff(names.offsets).all() and (names.values > 0).all(), "words", "has an empty name")
@@ -102,14 +105,14 @@ class NamesExpert(Expert):
         """The features of the labels that some texts match. `share` scales the number that are proposed."""
         if tokens.cut or unknown is None:
             tokens, unknown = read_words(self.vocabulary, texts, _WHOLE_TEXT)
-        matches = locate(self.matcher, expand(tokens, self.of_known_words, self.similar.find(unknown)))
+        matches = locate(self.matcher, expand(self.vocabulary, tokens, self.of_known_words, self.similar.find(unknown)))
         counts = (_FEWEST + tokens.lengths // _TOKENS_EACH).clip(max=_MOST) * share
         return LabelScores(*_describe(matches, tokens.lengths, counts.astype(np.int64), self.tables))
 
     def name_words(self, texts: Sequence[str]) -> TokenTerms:
         """The words of names that each token of some texts stands for."""
         tokens, unknown = read_words(self.vocabulary, texts, _WHOLE_TEXT)
-        return expand(tokens, self.of_known_words, self.similar.find(unknown))
+        return expand(self.vocabulary, tokens, self.of_known_words, self.similar.find(unknown))
 
     def matched_names(self, text: str) -> dict[int, list[str]]:
         """For each label, its names whose words stand together in a text, best first."""
@@ -121,6 +124,14 @@ class NamesExpert(Expert):
                 spellings = list(all_spellings(taxonomy[taxonomy.ids[column]]))
                 found.setdefault(column, []).extend(spellings[self.spellings[name] :][:1])
         return found
+
+
+def _emptied(rows: WeightedRows, is_emptied: np.ndarray) -> WeightedRows:
+    """A copy of some rows in which the marked ones are empty."""
+    lengths = np.diff(rows.offsets)
+    is_kept = np.repeat(~is_emptied, lengths)
+    offsets = np.append(0, np.cumsum(lengths * ~is_emptied))
+    return WeightedRows(offsets, rows.indices[is_kept], rows.values[is_kept])
 
 
 def _related(taxonomy: Taxonomy) -> Rows:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arrays import ArrayDict, CheckedArrays, WeightedRows, row_numbers
+from hiergraph.arrays import ArrayDict, CheckedArrays, WeightedRows, prefixed, row_numbers
 from hiergraph.experts.names.model import NamesExpert
 from hiergraph.linalg import embedding_bag, linear, unit_rows
 from hiergraph.scoring.scorer import stored_tfidf
@@ -53,10 +53,11 @@ class ZeroShotScorer:
 
     def __init__(self, taxonomy: Taxonomy, max_tokens: int, arrays: CheckedArrays) -> None:
         self.taxonomy, self.arrays, labels = taxonomy, arrays.unchecked(), len(taxonomy)
-        vocabulary = Vocabulary(arrays.json("words"), max_tokens)
+        vocabulary = Vocabulary.from_json(arrays.json("words"), max_tokens)
         subwords = Subwords.from_arrays(arrays.group("subwords"), vocabulary)
         self.terms = Terms(vocabulary, stored_tfidf(arrays, len(vocabulary)), subwords)
         self.names = NamesExpert(taxonomy, vocabulary, arrays.group("names"))
+        self.arrays |= prefixed("names", self.names.to_arrays())
         self.name_terms, self.description_terms = (
             arrays.weighted_rows(name, self.terms.size, labels).to_matrix(labels)
             for name in ("name_terms", "description_terms")

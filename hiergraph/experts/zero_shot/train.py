@@ -88,7 +88,7 @@ def for_added_labels(labels: Sequence[Label], vocabulary: Vocabulary, idf: np.nd
     """A scorer for labels that a model has not had, with that model's word weights. Its columns are in their order."""
     taxonomy = added_taxonomy(labels)
     described = tokenize_each([f"{_names(label)} ; {label.description}" for label in taxonomy])
-    grown = Vocabulary(vocabulary.words + sorted(set(chain(*described)) - set(vocabulary.words)), vocabulary.max_tokens)
+    grown = vocabulary.with_public_words(chain.from_iterable(described))
     # Texts in which each word is as frequent as its idf says.
     size = int(np.clip(np.exp(idf.max() - 1), 100, 2000))
     counts = np.pad((size * np.exp(1 - idf[: len(vocabulary)])).astype(int), (0, len(grown) - len(vocabulary)))
@@ -151,7 +151,7 @@ def _from_names(taxonomy: Taxonomy, vocabulary: Vocabulary, documents: sp.csr_ma
         return WeightedRows.of(sp.vstack([terms.transform(chunk)[0] for chunk in text_chunks(texts)]).tocsc())
 
     arrays = {
-        "words": json_array(vocabulary.words),
+        "words": json_array(vocabulary.to_json()),
         "idf": terms.tfidf.idf,
         **prefixed("subwords", subwords.to_arrays()),
         **prefixed("names", index_names(taxonomy, vocabulary, documents).to_arrays()),

@@ -29,7 +29,7 @@ def fit_custom(taxonomy: Taxonomy, config: CustomConfig, examples: Examples, dev
         model.fit(texts, labels.copy(), unknown=unknown)  # type: ignore[call-arg]
     else:
         _fit_on_complete(model, config.name, texts, labels, unknown)
-    words = CorpusWords.fit(examples.texts, _FEWEST_DOCUMENTS, _MOST_WORDS, MAX_TOKENS)
+    words = CorpusWords.fit(examples.texts, _FEWEST_DOCUMENTS, _MOST_WORDS, MAX_TOKENS, labels=taxonomy)
     return CustomScorer(taxonomy, config, words.vocabulary, words.tfidf, model)
 
 

@@ -38,7 +38,11 @@ class HectorModule(TrainingModule[Scorer]):
         super().__init__()
         device = choose_device(device_name)
         all_words = CorpusWords.fit(
-            [*examples.texts, *examples.unlabelled], _FEWEST_DOCUMENTS, config.max_words, config.max_tokens
+            [*examples.texts, *examples.unlabelled],
+            _FEWEST_DOCUMENTS,
+            config.max_words,
+            config.max_tokens,
+            labels=taxonomy,
         )
         self.config = config
         self.limits = examples.limits

@@ -63,7 +63,11 @@ class HvhmcModule(TrainingModule[Scorer]):
         super().__init__()
         device = choose_device(device_name)
         all_words = CorpusWords.fit(
-            [*examples.texts, *examples.unlabelled], _FEWEST_DOCUMENTS, config.max_words, config.max_tokens
+            [*examples.texts, *examples.unlabelled],
+            _FEWEST_DOCUMENTS,
+            config.max_words,
+            config.max_tokens,
+            labels=taxonomy,
         )
         words = all_words.first(len(examples))
         self.config = config
