@@ -32,8 +32,8 @@ from hiergraph.io.records import Answer
 from hiergraph.metrics import f1_scores
 from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.registry import MODELS, model_name, resolve_config
+from hiergraph.models.settings import Config, changed_settings, given_settings
 from hiergraph.scoring.cases import down_to
-from hiergraph.scoring.config import Config, changed_settings, given_settings
 from hiergraph.scoring.model import Model
 from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy

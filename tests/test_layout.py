@@ -7,14 +7,32 @@ from tests.toy import ROOT
 
 ORDER = [
     *("errors", "batching", "native", "devices", "arrays", "linalg", "io", "lookup", "taxonomy", "corpus", "metrics"),
-    *("text", "graphs", "datasets", "layers", "scoring", "nn", "experts", "models", "inference", "training"),
+    *(
+        "text",
+        "graphs",
+        "datasets",
+        "layers",
+        "settings",
+        "scoring",
+        "nn",
+        "experts",
+        "models",
+        "inference",
+        "training",
+    ),
     *("storage", "tagger", "review", "serve", "cli", "__main__"),
 ]
+# These lie in `models`, where the manual shows them, but are a part of their own that the models build on.
+SETTINGS = {"hiergraph.models.settings", "hiergraph.models.graph_embedding"}
 PUBLIC = {"Corpus": "corpus", "InputError": "errors", "Tagger": "tagger", "Taxonomy": "taxonomy"}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_text())
     for path in ROOT.glob("hiergraph/**/*.py")
 }
+
+
+def part_of(module):
+    return "settings" if module in SETTINGS else module.split(".")[1]
 
 
 def imports(module):
@@ -28,11 +46,11 @@ def imports(module):
                 yield inner if inner in MODULES else node.module, alias.name
 
 
-@pytest.mark.parametrize("part", sorted({module.split(".")[1] for module in MODULES if "." in module}))
+@pytest.mark.parametrize("part", sorted({part_of(module) for module in MODULES if "." in module}))
 def test_imports_run_one_way(part):
     allowed = {"layers"} if part == "layers" else set(ORDER[: ORDER.index(part) + 1])
-    own = (module for module in MODULES if module.split(".")[1:2] == [part])
-    assert {imported.split(".")[1] for module in own for imported, _ in imports(module)} <= allowed
+    own = (module for module in MODULES if "." in module and part_of(module) == part)
+    assert {part_of(imported) for module in own for imported, _ in imports(module)} <= allowed
 
 
 def test_modules_have_no_cycle_and_no_model_imports_its_training():

@@ -8,12 +8,14 @@ from pydantic.dataclasses import dataclass
 
 from hiergraph.errors import nearest
 from hiergraph.experts.registry import EXPERTS
-from hiergraph.scoring.config import STRICT, Bundles, Count, GraphConfig, Rate, Share, Size
+from hiergraph.models.graph_embedding import GraphConfig
+from hiergraph.models.settings import STRICT, Bundles, Count, Rate, Share, Size
 
+# What `preset=fast` stands for.
 _FAST = {"experts": ("linear", "neural", "zero_shot"), "subwords": 0, "prune": 0.08}
 
 
-@dataclass(frozen=True, config=STRICT)
+@dataclass(frozen=True, kw_only=True, config=STRICT)
 class HybridConfig(GraphConfig):
     """The settings of `hybrid`.
 
@@ -37,8 +39,8 @@ class HybridConfig(GraphConfig):
         subwords: How many of the commonest subwords the linear experts and the neighbors read.
         subword_weight: Their weight beside the words.
         preset: `fast` leaves out `names`, `neighbors` and `flat`, and has no subwords, fewer weights and fewer epochs.
-        keep_texts: Let a model of under 1,000 examples, with the expert `neighbors`, keep its texts, so that
-            `partial_fit` can train on them again.
+        keep_texts: Keep texts in the private store beside the model's folder, so that `partial_fit` can train or
+            calibrate again.
     """
 
     bigrams: Annotated[int, Field(ge=0, le=10**15)] = 300_000
@@ -77,6 +79,7 @@ class HybridConfig(GraphConfig):
         if not isinstance(names, list | tuple | set) or not names:
             raise ValueError(f"expected some of {', '.join(EXPERTS)}")
         names = {str(name).strip().lower() for name in names}
-        for name in sorted(names - EXPERTS.keys()):
+        if unknown := names - EXPERTS.keys():
+            name = min(unknown)
             raise ValueError(f"unknown expert {name!r}{nearest(name, EXPERTS)}; the experts are {', '.join(EXPERTS)}")
         return tuple(name for name in EXPERTS if name in names)

@@ -8,7 +8,7 @@ from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.hector import HectorConfig
 from hiergraph.models.hvhmc import HvhmcConfig
 from hiergraph.models.hybrid import HybridConfig
-from hiergraph.scoring.config import Config, given_settings
+from hiergraph.models.settings import Config, given_settings
 from hiergraph.scoring.model import Model, registered_class
 
 

@@ -13,8 +13,8 @@ from hiergraph.graphs import WeightedNeighborLoader
 from hiergraph.graphs.compiled_loader import UniformNeighborLoader
 from hiergraph.layers import LCGCN
 from hiergraph.layers.sparse import SparseRows
+from hiergraph.models.graph_embedding import GraphConfig
 from hiergraph.nn.inputs import embedding_table
-from hiergraph.scoring.config import GraphConfig
 
 
 class GraphEmbedding(nn.Module):

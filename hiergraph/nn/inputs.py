@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from hiergraph.layers.sparse import SparseRows
+from hiergraph.models.settings import Config
 from hiergraph.native import kernel
-from hiergraph.scoring.config import Config
 
 # Dropout eases off on a text that it would leave with fewer words.
 _SPARED_WORDS = 16

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, read_lines
-from hiergraph.scoring.config import Config
+from hiergraph.models.settings import Config
 from hiergraph.text.tokens import fold
 
 _MOST_DOCUMENTS = 20_000

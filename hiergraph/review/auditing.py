@@ -15,10 +15,10 @@ from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError, counted, warn
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.inference.predictor import Predictor, predictor_of
+from hiergraph.models.settings import given_settings
 from hiergraph.review.label_errors import CheckedLabels, check_labels, error_probabilities
 from hiergraph.review.neighbor_features import NeighborFeatures
 from hiergraph.scoring.cases import down_to
-from hiergraph.scoring.config import given_settings
 from hiergraph.scoring.query import Examples, Query
 from hiergraph.text.fingerprints import fingerprints
 

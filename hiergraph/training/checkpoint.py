@@ -15,8 +15,8 @@ from torch import Tensor
 
 from hiergraph.errors import InputError, warn
 from hiergraph.io.files import Source, check_writable, opened, replacing
+from hiergraph.models.settings import Config
 from hiergraph.nn import processes
-from hiergraph.scoring.config import Config
 from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 

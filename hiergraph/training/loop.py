@@ -9,9 +9,9 @@ from torch import Tensor
 
 from hiergraph.batching import budget_slices
 from hiergraph.errors import InputError, counted
+from hiergraph.models.settings import Config
 from hiergraph.nn import processes
 from hiergraph.nn.training_module import TrainingModule
-from hiergraph.scoring.config import Config
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.training.checkpoint import Checkpoint, State
 from hiergraph.training.optimizer import Optimizers

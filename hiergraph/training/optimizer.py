@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from hiergraph.models.settings import Config
 from hiergraph.nn import processes
-from hiergraph.scoring.config import Config
 
 # The share of a cycle in which the learning rate rises to its peak.
 _WARM_UP = 0.15

@@ -23,9 +23,9 @@ from hiergraph.io.files import Source
 from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.custom.train import fit_custom
 from hiergraph.models.registry import MODELS, model_name, resolve_config
+from hiergraph.models.settings import Config
 from hiergraph.nn import processes
 from hiergraph.scoring.cases import pose
-from hiergraph.scoring.config import Config
 from hiergraph.scoring.query import TAG, Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy

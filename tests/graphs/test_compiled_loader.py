@@ -5,8 +5,8 @@ from torch_geometric import typing
 
 from hiergraph import InputError, Tagger
 from hiergraph.graphs import normalized_graph
+from hiergraph.models.graph_embedding import GraphConfig
 from hiergraph.nn.graph_embedding import GraphEmbedding
-from hiergraph.scoring.config import GraphConfig
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 compiled = pytest.mark.skipif(

@@ -1,23 +1,44 @@
 """The settings of `hector`."""
 
-from dataclasses import field
 from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat
 from pydantic.dataclasses import dataclass
 
-from hiergraph.scoring.config import STRICT, Bundles, Count, Depth, GraphConfig, Rate, Size
+from hiergraph.models.graph_embedding import GraphConfig
+from hiergraph.models.settings import STRICT, Bundles, Count, Depth, Rate, Size
 
+# The paper's values, wherever it gives them.
 _PAPER = {
-    **{"word_dim": 300, "label_dim": 600, "encoder_layers": 6, "decoder_layers": 6, "heads": 12, "feedforward": 2048},
-    **{"window": 500, "max_tokens": 500, "pooled": False, "word_dropout": 0.0, "dropout": 0.1, "smoothing": 0.2},
-    **{"learning_rate": 1e-4, "embedding_rate": None, "weight_decay": 0.01, "schedule": "constant"},
-    **{"paths": 1, "epochs": 150, "patience": 10, "batch_size": 64},
-    **{"norm_first": False, "optimizer": "adam", "raw_vectors": True, "beam_per_prefix": True, "calibrate": False},
+    "word_dim": 300,
+    "label_dim": 600,
+    "encoder_layers": 6,
+    "decoder_layers": 6,
+    "heads": 12,
+    "feedforward": 2048,
+    "window": 500,
+    "max_tokens": 500,
+    "pooled": False,
+    "word_dropout": 0.0,
+    "dropout": 0.1,
+    "smoothing": 0.2,
+    "learning_rate": 1e-4,
+    "embedding_rate": None,
+    "weight_decay": 0.01,
+    "schedule": "constant",
+    "paths": 1,
+    "epochs": 150,
+    "patience": 10,
+    "batch_size": 64,
+    "norm_first": False,
+    "optimizer": "adam",
+    "raw_vectors": True,
+    "beam_per_prefix": True,
+    "calibrate": False,
 }
 
 
-@dataclass(frozen=True, config=STRICT)
+@dataclass(frozen=True, kw_only=True, config=STRICT)
 class HectorConfig(GraphConfig):
     """The settings of `hector`. The defaults are the small preset.
 
@@ -64,8 +85,8 @@ class HectorConfig(GraphConfig):
     dropout: Rate = 0.2
     batch_size: Count = 128
     learning_rate: PositiveFloat = 2e-3
-    norm_first: bool = field(default=True, kw_only=True)
-    beam_per_prefix: bool = field(default=False, kw_only=True)
+    norm_first: bool = True
+    beam_per_prefix: bool = False
 
     BUNDLES: ClassVar[Bundles] = {
         "preset": {"paper": _PAPER},

@@ -1,23 +1,43 @@
 """The settings of `hvhmc`."""
 
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, field_validator
 from pydantic.dataclasses import dataclass
 
-from hiergraph.scoring.config import STRICT, Bundles, Count, GraphConfig, Rate, Share, Size
+from hiergraph.models.graph_embedding import GraphConfig
+from hiergraph.models.settings import STRICT, Bundles, Count, Rate, Share, Size
 
+# The paper's values, wherever it gives them.
 _PAPER = {
-    **{"horizontal": "literal", "skip": False, "rescale": False, "prior_bias": False, "label_scores": False},
-    **{"normalize": "jointly", "count_tokens": True, "max_edges": None, "label_edges": None, "fan_out": None},
-    **{"learn_sharpness": False, "triplet_only": True, "l2": 0.5, "weight_decay": 0.0, "embedding_rate": None},
-    **{"dim": 300, "raw_vectors": True, "word_dropout": 0.0, "dropout": 0.0, "calibrate": False},
-    **{"learning_rate": 5e-3, "schedule": "constant", "epochs": 50, "patience": 10},
+    "horizontal": "literal",
+    "skip": False,
+    "rescale": False,
+    "prior_bias": False,
+    "label_scores": False,
+    "normalize": "jointly",
+    "count_tokens": True,
+    "max_edges": None,
+    "label_edges": None,
+    "fan_out": None,
+    "learn_sharpness": False,
+    "triplet_only": True,
+    "l2": 0.5,
+    "weight_decay": 0.0,
+    "embedding_rate": None,
+    "dim": 300,
+    "raw_vectors": True,
+    "word_dropout": 0.0,
+    "dropout": 0.0,
+    "calibrate": False,
+    "learning_rate": 5e-3,
+    "schedule": "constant",
+    "epochs": 50,
+    "patience": 10,
 }
 
 
-@dataclass(frozen=True, config=STRICT)
+@dataclass(frozen=True, kw_only=True, config=STRICT)
 class HvhmcConfig(GraphConfig):
     """The settings of `hvhmc`.
 
@@ -69,7 +89,6 @@ class HvhmcConfig(GraphConfig):
     dropout: Rate = 0.3
     batch_size: Count = 128
     learning_rate: PositiveFloat = 3e-3
-    _: KW_ONLY
     preset: Literal["tuned", "paper"] = "tuned"
     conv: str = "LCGCNConv"
     keep_graph: bool = False
