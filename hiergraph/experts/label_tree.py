@@ -10,8 +10,12 @@ import scipy.sparse as sp
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, row_arrays, row_numbers
 from hiergraph.taxonomy import Taxonomy, last_column, reach
 
+# A larger group of siblings is clustered, since the walk scores all children of a node that it opens.
 MOST_CHILDREN = 128
-_CLUSTER, _BRANCHES = 32, 16
+# Clusters are halved until they have at most this many labels.
+_CLUSTER = 32
+# The most clusters under one node. Clusters that are still too large are split again, a level below.
+_BRANCHES = 16
 
 
 class LabelTree:

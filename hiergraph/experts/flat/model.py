@@ -15,8 +15,10 @@ from hiergraph.experts.walk import walk
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Label, Taxonomy
 
-# It scores so many labels of a text, and proposes those with this probability.
-_SCORED, _PROPOSED_LOGIT = 40, -6.0
+# The fewest labels that are scored for a text.
+_SCORED = 40
+# A label with at least this logit is proposed.
+_PROPOSED_LOGIT = -6.0
 # Logits become heights above this, so that 0 is right for the labels that it does not score.
 _LOWEST_LOGIT = -10.0
 

@@ -23,8 +23,13 @@ _JOBS = 64
 _STARTING_BIAS = -0.5
 _SAMPLED_DOCUMENTS = 3000
 _COSTS = (0.5, 1.0, 2.0)
-# The cost is chosen on a sample of nodes, with this share of the work. The first cost stands without enough evidence.
-_MOST_TRIED, _TRIED_SHARE, _FEWEST_HELD = 200, 0.1, 50
+# The cost is chosen on a sample of nodes, with this share of the work.
+_TRIED_SHARE = 0.1
+# The most nodes in that sample.
+_MOST_TRIED = 200
+# With fewer true labels among the held-out documents, the first cost is used.
+_FEWEST_HELD = 50
+# The cost for a lesson, unless the settings give one.
 _LEARNING_COST = 1.0
 # A correction must also undo what its document taught before.
 _CORRECTION_WEIGHT = 10

@@ -9,7 +9,10 @@ from hiergraph.native import kernel
 
 # The solver sees mentions at this scale, which sets how strongly their weights are held to the prior.
 MENTION_SCALE = 0.5
-_TOLERANCE, _MOST_PASSES = 0.1, 30
+# The descent stops once its projected gradients lie within this range, as liblinear's does by default.
+_TOLERANCE = 0.1
+# The most passes over a node's documents.
+_MOST_PASSES = 30
 # Someone has looked at a rejected label, which is not so for every label that a document lacks.
 _REJECTED_WEIGHT = 5
 

@@ -13,10 +13,14 @@ from hiergraph.experts.neural.model import known_bag
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.native import inner_kernel
 
-_TAG_SHARE, _COMPLETE_SHARE = 0.4, 0.3
+# The share of documents that are tagged with no known label.
+_TAG_SHARE = 0.4
+# The share that are completed from some known labels. The rest are refined from a level.
+_COMPLETE_SHARE = 0.3
 # Of the completions, those that know only broad labels.
 _BROAD_SHARE = 0.1
-# The rows of the scratch array. The first four hold the last document for which a node was so.
+# The rows of the scratch array. Each of the first four stores a document's number,
+# so that it need not be cleared between documents.
 _TRUE, _KNOWN, _INNER, _MET, _QUEUE = range(5)
 
 
