@@ -1,11 +1,12 @@
 """Download, verify and unpack the files of a dataset."""
 
 import hashlib
+import shutil
 import tarfile
 import zipfile
 import zlib
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import pooch
 
@@ -85,23 +86,14 @@ def member(folder: Path, archive: Remote, *patterns: str) -> Path:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Extract a zip or tar file into the folder, leaving nothing behind if that fails."""
-
-    def check(names: list[str]) -> None:
-        for path in map(PureWindowsPath, names):  # which splits at both kinds of slash
-            if path.anchor or ".." in path.parts:
-                raise InputError(f"{archive}: refused, because {path.as_posix()} lies outside its folder")
-
+    """Extract a zip or tar file into the folder and nowhere else, leaving nothing behind if that fails."""
     try:
         with replacing(folder) as fresh:
             fresh.mkdir()
             if zipfile.is_zipfile(archive):
-                with zipfile.ZipFile(archive) as zipped:
-                    check(zipped.namelist())
-                    zipped.extractall(fresh)
+                shutil.unpack_archive(archive, fresh, "zip")
             else:
-                with tarfile.open(archive) as tarred:
-                    check(tarred.getnames())
-                    tarred.extractall(fresh, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
-        raise InputError(f"{archive}: cannot be unpacked ({str(error).partition(chr(10))[0].rstrip(':')})") from None
+                shutil.unpack_archive(archive, fresh, "tar", filter="data")
+    except (shutil.ReadError, zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+        cause = str(error).partition("\n")[0].rstrip(":")
+        raise InputError(f"{archive}: cannot be unpacked ({cause})") from None
