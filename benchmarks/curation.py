@@ -22,6 +22,28 @@ def audit(data: Data, tagger: Tagger) -> dict[str, Any]:
             wrong = str(random.choice(data.taxonomy.ids))
         corpus.labels[row][random.integers(len(corpus.labels[row]))] = wrong
         swaps.add((corpus.ids[row], wrong))
+    return found_swaps(tagger, corpus, swaps)
+
+
+def near_misses(data: Data, tagger: Tagger) -> dict[str, Any]:
+    """Swap one label for a sibling in 5% of the training documents. `audit` is not trained on such errors."""
+    taxonomy = data.taxonomy
+    corpus = replace(data.train, labels=[list(each) for each in data.train.labels])
+    swaps: set[tuple[Any, str]] = set()
+    for row in random.permutation(len(corpus)):
+        place = random.integers(len(corpus.labels[row]))
+        parents = set(taxonomy[corpus.labels[row][place]].parents)
+        own = taxonomy.close(corpus.labels[row])
+        if siblings := [label.id for label in taxonomy if parents & set(label.parents) and label.id not in own]:
+            corpus.labels[row][place] = str(random.choice(siblings))
+            swaps.add((corpus.ids[row], corpus.labels[row][place]))
+        if len(swaps) == len(corpus) // 20:
+            break
+    return found_swaps(tagger, corpus, swaps)
+
+
+def found_swaps(tagger: Tagger, corpus: Corpus, swaps: set[tuple[Any, str]]) -> dict[str, Any]:
+    """How many of the wrong labels, each with its document's id, `audit` puts first."""
     doubtful = [(each["id"], each["label"]) for each in review.audit(tagger, corpus) if each["kind"] == "doubtful"]
     found = len(swaps.intersection(doubtful[: len(swaps)]))
     return {"swaps": len(swaps), "doubtful rows": len(doubtful), "swaps among as many first rows": found / len(swaps)}
@@ -96,7 +118,7 @@ def row(folder: Path) -> dict[str, Any]:
     return {"corpus": f"`{folder.name}`", **JOBS[args.job](data, tagger)}
 
 
-JOBS = {job.__name__: job for job in (audit, precision, update)}
+JOBS = {job.__name__: job for job in (audit, near_misses, precision, update)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("job", choices=JOBS)
 parser.add_argument("corpora", nargs="+", type=Path)

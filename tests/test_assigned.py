@@ -127,6 +127,8 @@ def test_the_precision_holds_on_new_documents():
             "micro_precision"
         ]
 
+    # The promise bounds the true precision, and this is a sample of it. Over several hundred chosen labels its
+    # standard error is 0.01 or more, so a true 0.9 may show as 0.88.
     assert precision() < 0.88 < precision(min_precision=0.9)
     assert review.precision_promise(tagger, 0.9, assigned=True).precision >= 0.9
 
