@@ -7,15 +7,30 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, wraps
+from pathlib import Path
 from typing import Any
 
 import typer
 
 from hiergraph.cli import curation, demo, evaluate, learn, serving, tagging, taxonomy, train
 from hiergraph.errors import LOG, InputError, InputWarning, printable
+from hiergraph.io.permissions import as_private_as
+
+
+def _keeping_privacy(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command write nothing more open than its inputs, which are all the paths that it is given but `--out`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = [value if isinstance(value, list) else [value] for name, value in arguments.items() if name != "out"]
+        with as_private_as(path for values in given for path in values if isinstance(path, Path)):
+            command(**arguments)
+
+    return run
+
 
 app = typer.Typer(
     help="Tag text with labels from a taxonomy, and complete partly labelled documents.",
@@ -28,7 +43,7 @@ for command in (
     *(train.train, learn.learn, tagging.predict, tagging.complete, evaluate.evaluate, taxonomy.taxonomy),
     *(curation.audit, curation.explain, curation.report, curation.update, serving.serve, serving.annotate, demo.demo),
 ):
-    app.command()(command)
+    app.command()(_keeping_privacy(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

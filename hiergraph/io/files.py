@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from hiergraph.errors import InputError
+from hiergraph.io.permissions import copy_mode
 from hiergraph.io.records import MAX_DOCUMENT_BYTES
 
 Source = str | os.PathLike[str]
@@ -159,7 +160,7 @@ def replacing(target: Source) -> Iterator[Path]:
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, fresh)
+            copy_mode(target, fresh)
         try:
             fresh.replace(target)
         except OSError as error:

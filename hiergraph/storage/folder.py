@@ -7,7 +7,6 @@ and may be a mount point.
 import json
 import os
 import re
-import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from safetensors import SafetensorError
 
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, check_writable, naming, resolved
+from hiergraph.io.permissions import copy_mode
 
 MANIFEST = "model.json"
 # Every format's files, and those of a save that was killed.
@@ -135,7 +135,7 @@ def _write_file(path: Path, name: str, content: bytes) -> None:
     (path / _UNFINISHED).unlink(missing_ok=True)
     with (path / _UNFINISHED).open("wb") as file:
         if (path / MANIFEST).exists():
-            shutil.copymode(path / MANIFEST, path / _UNFINISHED)
+            copy_mode(path / MANIFEST, path / _UNFINISHED)
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

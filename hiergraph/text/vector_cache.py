@@ -28,6 +28,8 @@ def cached_vectors(encoder: str, texts: Sequence[str], encode: Callable[[list[st
     """
     path, limit = cache_folder() / "encoded" / "vectors.sqlite", _most_bytes()
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)  # vectors give their texts away
+    path.chmod(0o600)
     keys = {text: hashlib.sha256(f"{encoder} {text}".encode()).digest() for text in texts}
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
