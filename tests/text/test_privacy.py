@@ -13,8 +13,11 @@ from hiergraph.text import Vocabulary, privacy
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.privacy import hide_rare_words
 from hiergraph.text.tfidf import inverse_frequency
-from tests.test_stored_models import KINDS, STORED, answers
-from tests.toy import QUICK, TAXONOMY, toy_corpus
+from tests.toy import QUICK, ROOT, TAXONOMY, toy_corpus
+
+
+def answers(tagger):
+    return tagger.suggest(["x1jazz x2music x0arts noise3", "x0optics x2rowing", "Tennis and opera", ""], top_k=20)
 
 
 def readable(values):
@@ -46,9 +49,9 @@ def test_the_idf_tells_which_words_of_an_older_model_are_rare(documents):
 
 
 @pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*QUICK, "updated"])
 def test_a_stored_model_keeps_its_answers_with_all_its_words_hidden(version, kind, monkeypatch):
-    folder = STORED / f"format-{version}" / kind
+    folder = ROOT / f"tests/stored/format-{version}" / kind
     expected = answers(Tagger.load(folder, device="cpu"))
     from_json = Vocabulary.from_json
 
