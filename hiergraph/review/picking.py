@@ -15,14 +15,22 @@ from hiergraph.inference.arguments import Texts, as_query, as_texts
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.fingerprints import fingerprints
+from hiergraph.text.latent import latent_word_vectors
 
 if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
-# So many texts are compared with each other, and each can stand for so many of them.
-_POOL, _NEIGHBORS = 10_000, 100
-_DIM, _MOST_WORDS, _MOST_TOKENS = 64, 50_000, 1000
-# With so many examples a model's doubts count half.
+# The most texts that are compared with each other. The time grows with the square of this number.
+_POOL = 10_000
+# A picked text stands for at most this many similar ones.
+_NEIGHBORS = 100
+# The dimensions of the latent space in which texts are compared.
+_DIM = 64
+# The size of the vocabulary for that space.
+_MOST_WORDS = 50_000
+# A text is compared by this many of its first tokens.
+_MOST_TOKENS = 1000
+# At this number of examples, a model's uncertainty has half of its full weight.
 _HALF_TRUSTED = 200
 
 
@@ -69,13 +77,12 @@ def _uncertainty(predictor: Predictor, texts: list[str]) -> np.ndarray:
 def _similarities(texts: list[str], labelled: list[str]) -> tuple[sp.csr_matrix, np.ndarray]:
     """Each text's cosine with its nearest ones, and with its nearest labelled one, in a latent semantic space."""
     from sklearn.preprocessing import normalize
-    from sklearn.utils.extmath import randomized_svd
 
     if not texts:
         return sp.csr_matrix((0, 0)), np.zeros(0)
     words = CorpusWords.fit(texts + labelled, 2, _MOST_WORDS, _MOST_TOKENS).matrix
-    left, values, _ = randomized_svd(words, min(_DIM, *words.shape), n_iter=2, random_state=0)
-    vectors = normalize(left * values - (left * values).mean(0)) * (words.getnnz(1) > 0)[:, None]
+    projected = words @ latent_word_vectors(words, _DIM)
+    vectors = normalize(projected - projected.mean(0)) * (words.getnnz(1) > 0)[:, None]
     own, most, parts = vectors[: len(texts)], min(_NEIGHBORS, len(texts)), []
     for block in np.array_split(own, len(own) // 1000 + 1):
         cosines = (block @ own.T).clip(min=0)

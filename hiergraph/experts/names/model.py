@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,23 +13,59 @@ from hiergraph.experts.expert import Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Features
 from hiergraph.experts.names.matching import MIN_SHARE, NameMatches, locate
 from hiergraph.linalg import keep_best
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel, kernel
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.names import FULL_RARITY, NameMatcher, all_spellings
 from hiergraph.text.subwords import SimilarWords, TokenTerms, expand
-from hiergraph.text.tokens import Spans
+from hiergraph.text.tokens import WHOLE_TEXT, Spans
 from hiergraph.text.vocabulary import Tokens, Vocabulary, read_words
 
-# The labels that a text proposes: the fewest, one more for so many tokens, and the most.
-_FEWEST, _TOKENS_EACH, _MOST = 15, 100, 100
+# The number of labels that the shortest text proposes.
+_FEWEST = 15
+# A text proposes one more label for every run of this many tokens.
+_TOKENS_EACH = 100
+# The most labels that a text proposes.
+_MOST = 100
 # The closed reading takes only the best of them: a weak match would bring all its ancestors along.
 _CLOSED_SHARE = 0.2
-_WHOLE_TEXT = 2**31
+
+
+class MatchFeature(IntEnum):
+    """The expert's first columns: how a text matches a label."""
+
+    LOG_SCORE = 0
+    RELATIVE_SCORE = 1
+    SHARE = 2
+    CLOSENESS = 3
+    LOG_COUNT = 4
+    LOG_TOTAL_COUNT = 5
+    EARLINESS = 6
+    LOG_FIRST = 7
+    SPREAD = 8
+    LOG_LENGTH = 9
+    BROADER = 10
+    NARROWER = 11
+    RELATED = 12
+
+
+class NameFeature(IntEnum):
+    """The columns after those: what is known of the matched name. A precision is over the training texts."""
+
+    RARITY = 0
+    LOG_WORDS = 1
+    LOG_AMBIGUITY = 2
+    IS_PREFERRED = 3
+    LOG_MATCHES = 4
+    CLOSED_PRECISION = 5
+    ASSIGNED_PRECISION = 6
+
+
+_NUM_MATCH_FEATURES = len(MatchFeature)
 
 
 class _NameTables(NamedTuple):
-    """Each name's label and `facts`, and each label's broader, narrower and related ones."""
+    """Each name's label and `NameFeature`s, and each label's broader, narrower and related ones."""
 
     owners: np.ndarray
     facts: np.ndarray
@@ -44,20 +81,7 @@ class NamesExpert(Expert):
     best match. `score` is a rule of thumb that picks that match and the proposals.
     """
 
-    feature_names = (
-        *("log_score", "relative_score", "share", "closeness", "log_count", "log_total_count"),
-        *("earliness", "log_first", "spread", "log_length", "broader", "narrower", "related"),
-        # What is known of the name, whatever the text. A precision is over the training texts that match the name.
-        *(
-            "rarity",
-            "log_words",
-            "log_ambiguity",
-            "is_preferred",
-            "log_matches",
-            "closed_precision",
-            "assigned_precision",
-        ),
-    )
+    feature_names = tuple(column.name.lower() for column in (*MatchFeature, *NameFeature))
 
     def __init__(self, taxonomy: Taxonomy, vocabulary: Vocabulary, arrays: CheckedArrays) -> None:
         self.taxonomy, self.vocabulary, self.arrays = taxonomy, vocabulary, arrays.unchecked()
@@ -104,14 +128,14 @@ class NamesExpert(Expert):
     def describe(self, texts: Sequence[str], tokens: Tokens, unknown: Spans | None, share: float = 1) -> LabelScores:
         """The features of the labels that some texts match. `share` scales the number that are proposed."""
         if tokens.cut or unknown is None:
-            tokens, unknown = read_words(self.vocabulary, texts, _WHOLE_TEXT)
+            tokens, unknown = read_words(self.vocabulary, texts, WHOLE_TEXT)
         matches = locate(self.matcher, expand(self.vocabulary, tokens, self.of_known_words, self.similar.find(unknown)))
         counts = (_FEWEST + tokens.lengths // _TOKENS_EACH).clip(max=_MOST) * share
         return LabelScores(*_describe(matches, tokens.lengths, counts.astype(np.int64), self.tables))
 
     def name_words(self, texts: Sequence[str]) -> TokenTerms:
         """The words of names that each token of some texts stands for."""
-        tokens, unknown = read_words(self.vocabulary, texts, _WHOLE_TEXT)
+        tokens, unknown = read_words(self.vocabulary, texts, WHOLE_TEXT)
         return expand(self.vocabulary, tokens, self.of_known_words, self.similar.find(unknown))
 
     def matched_names(self, text: str) -> dict[int, list[str]]:
@@ -142,17 +166,27 @@ def _related(taxonomy: Taxonomy) -> Rows:
     return Rows.of((links + links.T).tocsr())
 
 
+@inner_kernel
+def _linked_score(links: Rows, label: int, score: np.ndarray) -> np.float32:
+    """The sum of the scores of the labels that one label links to."""
+    total = np.float32(0)
+    for edge in range(links.offsets[label], links.offsets[label + 1]):
+        total += score[links.indices[edge]]
+    return total
+
+
 @kernel
 def _describe(
     matches: NameMatches, lengths: np.ndarray, proposals: np.ndarray, tables: _NameTables
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    num_labels, room, own = len(tables.broader.offsets) - 1, len(matches.names), 13
+    num_labels = len(tables.broader.offsets) - 1
+    room = len(matches.names)
     offsets, columns, proposed = (
         np.zeros(len(lengths) + 1, np.int64),
         np.empty(room, np.int32),
         np.zeros(room, np.bool_),
     )
-    features = np.empty((room, own + tables.facts.shape[1]), np.float32)
+    features = np.empty((room, _NUM_MATCH_FEATURES + tables.facts.shape[1]), np.float32)
     score, total, best_match = (
         np.zeros(num_labels, np.float32),
         np.zeros(num_labels, np.float32),
@@ -166,7 +200,9 @@ def _describe(
             name = matches.names[match]
             label, facts = tables.owners[name], tables.facts[name]
             strength = matches.closeness[match] ** 3 * np.sqrt(1 + matches.counts[match]) + 0.05 * matches.shares[match]
-            value = np.float32(strength * min(facts[0], 1.5) * facts[6] + 1e-6)
+            value = np.float32(
+                strength * min(facts[NameFeature.RARITY], 1.5) * facts[NameFeature.ASSIGNED_PRECISION] + 1e-6
+            )
             columns[stop] = label
             stop += int(score[label] == 0)
             total[label] += matches.counts[match]
@@ -175,18 +211,21 @@ def _describe(
         for at in range(start, stop):
             label, match, row = columns[at], best_match[columns[at]], features[at]
             placed = matches.counts[match] > 0
-            row[0], row[1], row[2] = np.log1p(score[label]), score[label] / top, matches.shares[match]
-            row[3], row[4], row[5] = matches.closeness[match], np.log1p(matches.counts[match]), np.log1p(total[label])
-            row[6] = placed * (1 - matches.first[match] / length)
-            row[7] = placed * max(10 - np.log(np.float32(2 + matches.first[match])), 0)
-            row[8], row[9] = (matches.last[match] - matches.first[match]) / length, np.log(length)
-            for kind, links in enumerate((tables.broader, tables.narrower, tables.related)):
-                linked = np.float32(0)
-                for edge in range(links.offsets[label], links.offsets[label + 1]):
-                    linked += score[links.indices[edge]]
-                row[10 + kind] = np.sqrt(linked / top)
+            row[MatchFeature.LOG_SCORE] = np.log1p(score[label])
+            row[MatchFeature.RELATIVE_SCORE] = score[label] / top
+            row[MatchFeature.SHARE] = matches.shares[match]
+            row[MatchFeature.CLOSENESS] = matches.closeness[match]
+            row[MatchFeature.LOG_COUNT] = np.log1p(matches.counts[match])
+            row[MatchFeature.LOG_TOTAL_COUNT] = np.log1p(total[label])
+            row[MatchFeature.EARLINESS] = placed * (1 - matches.first[match] / length)
+            row[MatchFeature.LOG_FIRST] = placed * max(10 - np.log(np.float32(2 + matches.first[match])), 0)
+            row[MatchFeature.SPREAD] = (matches.last[match] - matches.first[match]) / length
+            row[MatchFeature.LOG_LENGTH] = np.log(length)
+            row[MatchFeature.BROADER] = np.sqrt(_linked_score(tables.broader, label, score) / top)
+            row[MatchFeature.NARROWER] = np.sqrt(_linked_score(tables.narrower, label, score) / top)
+            row[MatchFeature.RELATED] = np.sqrt(_linked_score(tables.related, label, score) / top)
             for fact in range(tables.facts.shape[1]):
-                row[own + fact] = tables.facts[matches.names[match], fact]
+                row[_NUM_MATCH_FEATURES + fact] = tables.facts[matches.names[match], fact]
             kept = keep_best(best_entries[: proposals[text]], best_scores, kept, at, score[label])
         proposed[best_entries[:kept]] = True
         score[columns[start:stop]] = total[columns[start:stop]] = 0

@@ -22,6 +22,7 @@ from hiergraph.scoring.dense import MOST_CELLS
 from hiergraph.taxonomy import Label, Taxonomy
 from hiergraph.text import Tfidf, Vocabulary
 from hiergraph.text.features import CorpusWords
+from hiergraph.text.latent import latent_word_vectors
 from hiergraph.text.names import all_spellings
 from hiergraph.text.subwords import Subwords
 from hiergraph.text.tfidf import inverse_frequency
@@ -190,10 +191,8 @@ def _breadth(texts: Sequence[str], taxonomy: Taxonomy) -> float:
 
 def _latent_space(terms: sp.csr_matrix, scorer: ZeroShotScorer) -> dict[str, np.ndarray]:
     """Latent semantic analysis of the commonest words: words that stand in the same texts get like vectors."""
-    from sklearn.utils.extmath import randomized_svd
-
     words = terms[:, : min(len(scorer.terms.tfidf.idf), LATENT_WORDS)]
-    vectors = randomized_svd(words, min(_DIM, *words.shape), n_iter=2, random_state=0)[2].T.astype(np.float32)
+    vectors = latent_word_vectors(words, _DIM)
     centroids = np.zeros((len(scorer.taxonomy), vectors.shape[1]), np.float32)
     return {"word_vectors": vectors, "centre": (words @ vectors).mean(0), "centroids": centroids}
 
