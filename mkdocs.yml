@@ -1,5 +1,4 @@
 site_name: hiergraph
-exclude_docs: "*.py"
 theme:
   name: material
   font: false
@@ -26,15 +25,12 @@ nav:
       - datasets.md
       - scaling.md
       - deployment.md
-      - troubleshooting.md
   - Models:
       - benchmarks.md
       - hybrid.md
       - hvhmc.md
       - hector.md
   - Reference:
-      - settings.md
-      - glossary.md
       - api.md
       - architecture.md
 markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]

@@ -124,7 +124,8 @@ def as_labelled(
     texts = as_texts(texts)
     if not isinstance(limits, Iterable):
         limits = [limits] * len(texts)
-    levels = np.array([min(check_limit(limit) or taxonomy.depth, taxonomy.depth) for limit in limits], np.int32)
+    checked = (taxonomy.depth if limit is None else min(limit, taxonomy.depth) for limit in map(check_limit, limits))
+    levels = np.array(list(checked), np.int32)
     if len(levels) != len(texts):
         raise InputError(f"complete_to_level: {counted(len(levels), 'row')} for {counted(len(texts), 'text')}")
     assigned = as_matrix(taxonomy, labels, len(texts), name)

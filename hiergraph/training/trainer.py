@@ -33,7 +33,7 @@ from hiergraph.text.fingerprints import fingerprints
 from hiergraph.training.calibration import CheckedCandidates, calibrate, check_every_task, validation_f1
 from hiergraph.training.checkpoint import Checkpoint, describe
 from hiergraph.training.loop import TrainingLoop
-from hiergraph.training.run import Run
+from hiergraph.training.run import Run, Stage
 from hiergraph.training.shares import assigned_shares
 from hiergraph.training.splits import folds, hold_out, without_copies, without_training_texts
 
@@ -97,7 +97,7 @@ class Trainer:
         return replace(self, run=replace(self.run, verbose=False))
 
     def _fit(self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None) -> Predictor:
-        generator, kept, rejections = self.run.generator(0), self._to_keep(examples), Rejections.of(examples)
+        generator, kept, rejections = self.run.generator(Stage.SPLITS), self._to_keep(examples), Rejections.of(examples)
         examples.cache.setdefault("texts", [*examples.unlabelled, *examples.texts])
         checked: dict[bool, list[CheckedCandidates]] = {False: [], True: []}
 
@@ -128,7 +128,7 @@ class Trainer:
         if validation is not None:
             check(predictor, validation)
         for assigned, each in checked.items():
-            with self.run.seeded(3):
+            with self.run.seeded(Stage.CALIBRATION):
                 calibrate(predictor, each, assigned)
         if kept is not None and (count := len(kept) + len(kept.unlabelled)):
             self.run.say(
@@ -155,12 +155,12 @@ class Trainer:
         self.run.say(f"building features from {counted(len(examples), 'document')}")
         scorer: Scorer
         if isinstance(self.config, CustomConfig):
-            with self.run.seeded(2):
+            with self.run.seeded(Stage.BUILDING):
                 scorer = fit_custom(self.taxonomy, self.config, examples, str(self.run.device), self.run.seed)
             history, truncated = list[dict[str, float]](), 0
         else:
             module_class = resolve_name(MODELS[model_name(self.config)].training_module)
-            with self.run.seeded(2):
+            with self.run.seeded(Stage.BUILDING):
                 module = module_class(self.taxonomy, self.config, examples, str(self.run.device)).to(self.run.device)
             validate = None
             if validation is not None:
