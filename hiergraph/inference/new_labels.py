@@ -56,5 +56,5 @@ class NewLabels:
         stems = stems_in_texts(tokens, self.word_stems)
         positions = np.flatnonzero(~self.vocabulary.is_readable(tokens.ids))
         hidden = np.flatnonzero(tokens.ids[positions] >= 0)
-        stems.indices[positions[hidden]] = stems_of_words(list(map(unknown.word, hidden)), self.stem_ids)[:-1]
+        stems.indices[positions[hidden]] = stems_of_words(list(map(unknown.word, hidden.tolist())), self.stem_ids)[:-1]
         return stems
