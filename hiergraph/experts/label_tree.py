@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,8 @@ MOST_CHILDREN = 128
 _CLUSTER = 32
 # The most clusters under one node. Clusters that are still too large are split again, a level below.
 _BRANCHES = 16
+# The rounds of 2-means that halve a cluster.
+_ROUNDS = 8
 
 
 class LabelTree:
@@ -35,10 +38,12 @@ class LabelTree:
     """
 
     def __init__(self, taxonomy: Taxonomy, parents: Rows) -> None:
-        self.num_labels, self.root = len(taxonomy), len(parents.offsets) - 2
+        self.num_labels = len(taxonomy)
+        self.root = len(parents.offsets) - 2
         self.parents = parents.to_matrix(len(self))
         self.children = self.parents.T.tocsr()
-        self.parent_rows, self.child_rows = Rows.of(self.parents), Rows.of(self.children)
+        self.parent_rows = Rows.of(self.parents)
+        self.child_rows = Rows.of(self.children)
         self.primary_parent = last_column(self.parents)
         self.levels = np.pad(taxonomy.levels, (0, len(self) - self.num_labels))
         for node in reversed(range(self.num_labels, self.root)):  # a hidden node comes before those under it
@@ -50,9 +55,8 @@ class LabelTree:
         size = len(arrays.take("parents.offsets", np.int64, None)) - 1
         parents = arrays.rows("parents", size, size)
         arrays.require(size > len(taxonomy) and _fits(taxonomy, parents), "parents", "does not fit the taxonomy")
-        arrays.require(
-            np.bincount(parents.indices, minlength=size)[len(taxonomy) :].all(), "parents", "has an empty node"
-        )
+        child_counts = np.bincount(parents.indices, minlength=size)
+        arrays.require(child_counts[len(taxonomy) :].all(), "parents", "has an empty node")
         return cls(taxonomy, parents)
 
     def to_arrays(self) -> ArrayDict:
@@ -61,24 +65,34 @@ class LabelTree:
     @classmethod
     def cluster(cls, taxonomy: Taxonomy, centroids: np.ndarray) -> LabelTree:
         """Cluster by the labels' `centroids`, wherever a label or the top has too many children."""
-        families = np.split(taxonomy.children.indices, taxonomy.children.indptr[1:-1])
-        pending = [*enumerate(families), (-1, np.flatnonzero(taxonomy.levels == 1))]
-        size, edges = len(taxonomy), []
-        for parent, members in pending:  # grows by the clusters
-            if len(members) > (MOST_CHILDREN if parent < len(taxonomy) else 2 * _CLUSTER):
-                clusters = [members]
-                while len(clusters) < _BRANCHES and len(clusters[0]) > _CLUSTER:
-                    clusters = [half for cluster in clusters for half in _halves(cluster, centroids)]
-                members = np.arange(size, size := size + len(clusters))
-                pending += zip(members.tolist(), clusters, strict=True)
-            edges.append((parent, members))
-        rows = np.concatenate([members for _, members in edges])
-        columns = np.repeat([parent % (size + 1) for parent, _ in edges], [len(members) for _, members in edges])
-        parents = sp.csr_matrix((np.ones(len(rows), bool), (rows, columns)), (size + 1, size + 1))
+        num_labels = len(taxonomy)
+        # Each family is a parent with its children. Until the nodes are counted, -1 stands for the root.
+        pending = deque(enumerate(np.split(taxonomy.children.indices, taxonomy.children.indptr[1:-1])))
+        pending.append((-1, np.flatnonzero(taxonomy.levels == 1)))
+        families = []
+        next_node = num_labels
+        while pending:
+            parent, children = pending.popleft()
+            is_hidden = parent >= num_labels
+            if len(children) > (2 * _CLUSTER if is_hidden else MOST_CHILDREN):
+                clusters = _clusters(children, centroids)
+                children = next_node + np.arange(len(clusters))
+                next_node += len(clusters)
+                pending.extend(zip(children.tolist(), clusters, strict=True))
+            families.append((parent, children))
+        root = next_node
+        rows = np.concatenate([children for _, children in families])
+        columns = np.repeat([parent for parent, _ in families], [len(children) for _, children in families])
+        columns[columns < 0] = root
+        parents = sp.csr_matrix((np.ones(len(rows), bool), (rows, columns)), (root + 1, root + 1))
         return cls(taxonomy, Rows.of(parents))
 
     def __len__(self) -> int:
         return self.root + 1
+
+    def sibling_counts(self) -> np.ndarray:
+        """For each node but the root, the number of children of its primary parent, itself included."""
+        return np.diff(self.child_rows.offsets)[self.primary_parent[: self.root]]
 
     def nodes_of(self, labels: sp.csr_matrix) -> sp.csr_matrix:
         """Closed labels as nodes, with the hidden nodes above them and without the root."""
@@ -92,27 +106,43 @@ class LabelTree:
 
 def _fits(taxonomy: Taxonomy, parents: Rows) -> bool:
     """Whether leaving out the hidden nodes gives the taxonomy's own edges. Then there is no cycle either."""
-    labels, root, counts = len(taxonomy), len(parents.offsets) - 2, np.diff(parents.offsets)
-    if counts[root] or (counts[labels:root] != 1).any():
+    num_labels = len(taxonomy)
+    root = len(parents.offsets) - 2
+    parent_counts = np.diff(parents.offsets)
+    if parent_counts[root] or (parent_counts[num_labels:root] != 1).any():
         return False
-    visible = np.append(np.arange(root), labels)  # the label above each hidden node, with `labels` for the root
-    for node in range(labels, root):
+    # The nearest label at or above each node. `num_labels` stands for the root.
+    visible = np.append(np.arange(root), num_labels)
+    for node in range(num_labels, root):
         parent = parents.indices[parents.offsets[node]]
         if node <= parent < root:
             return False
         visible[node] = visible[parent]
-    edges = (row_numbers(parents.offsets) * (labels + 1) + visible[parents.indices])[: parents.offsets[labels]]
-    own = row_numbers(taxonomy.parents.indptr) * (labels + 1) + taxonomy.parents.indices
-    top = np.flatnonzero(taxonomy.levels == 1) * (labels + 1) + labels
-    return np.array_equal(np.sort(edges), np.sort(np.append(own, top)))
+
+    def edge_keys(children: np.ndarray, their_parents: np.ndarray | int) -> np.ndarray:
+        return children * (num_labels + 1) + their_parents
+
+    edges = edge_keys(row_numbers(parents.offsets), visible[parents.indices])[: parents.offsets[num_labels]]
+    inner_edges = edge_keys(row_numbers(taxonomy.parents.indptr), taxonomy.parents.indices)
+    top_edges = edge_keys(np.flatnonzero(taxonomy.levels == 1), num_labels)
+    return np.array_equal(np.sort(edges), np.sort(np.append(inner_edges, top_edges)))
 
 
-def _halves(members: np.ndarray, centroids: np.ndarray) -> list[np.ndarray]:
-    """Split some labels in two by balanced 2-means."""
-    points, half = centroids[members], (len(members) + 1) // 2
-    first = points[np.abs(points).sum(1).argmax()]
-    direction = first - points[(points @ first).argmin()]
-    for _ in range(8):
+def _clusters(labels: np.ndarray, centroids: np.ndarray) -> list[np.ndarray]:
+    """Halve some labels again and again, until the clusters are small enough or there are `_BRANCHES` of them."""
+    clusters = [labels]
+    while len(clusters) < _BRANCHES and len(clusters[0]) > _CLUSTER:
+        clusters = [half for cluster in clusters for half in _halves(cluster, centroids)]
+    return clusters
+
+
+def _halves(labels: np.ndarray, centroids: np.ndarray) -> list[np.ndarray]:
+    """Split some labels in two by balanced 2-means, starting from the longest centroid and the one least like it."""
+    points = centroids[labels]
+    half = (len(labels) + 1) // 2
+    longest = points[np.abs(points).sum(1).argmax()]
+    direction = longest - points[(points @ longest).argmin()]
+    for _ in range(_ROUNDS):
         order = np.argsort(-(points @ direction), kind="stable")
         direction = points[order[:half]].mean(0) - points[order[half:]].mean(0)
-    return [members[order[:half]], members[order[half:]]]
+    return [labels[order[:half]], labels[order[half:]]]

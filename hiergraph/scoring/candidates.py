@@ -13,6 +13,8 @@ from hiergraph.arrays import join_offsets, row_numbers
 MOST_CANDIDATES = 400
 # No logit of a candidate is higher, so that one sure feature cannot swamp the ranker.
 LOGIT_LIMIT = 12.0
+# No logit of a candidate is lower, for the same reason.
+LOWEST_LOGIT = -2 * LOGIT_LIMIT
 
 
 @dataclass

@@ -9,7 +9,7 @@ import numpy as np
 
 from hiergraph.arrays import Rows
 from hiergraph.native import kernel
-from hiergraph.scoring.candidates import LOGIT_LIMIT, MOST_CANDIDATES, Candidates, floor_logit
+from hiergraph.scoring.candidates import LOGIT_LIMIT, LOWEST_LOGIT, MOST_CANDIDATES, Candidates, floor_logit
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 
@@ -19,6 +19,8 @@ IMPOSSIBLE = np.float32(-1e9)
 MASKED_FEATURES = ("logit", "unmasked_logit", "step_logit")
 # A batch keeps its arrays to about this size.
 MOST_CELLS = 2_000_000
+# Probabilities are raised to this, so that their logs are finite.
+_LEAST_PROBABILITY = 1e-12
 
 
 class Hierarchy:
@@ -45,12 +47,14 @@ class Hierarchy:
         return _lift(scores, self.parents)
 
     def masks(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
-        """The known labels, and those that are ruled out."""
+        """The known labels, and the blocked ones: rejected, unknown above `from_level`, or under such a label."""
         known = query.known.toarray()
         blocked = query.rejected.toarray()
-        above = int(np.searchsorted(self.levels, query.from_level))
-        blocked[:, :above] |= ~known[:, :above]
-        return known, (self.cap(-blocked.astype(np.float32)) < 0 if blocked.any() else blocked)
+        num_above = int(np.searchsorted(self.levels, query.from_level))
+        blocked[:, :num_above] |= ~known[:, :num_above]
+        if blocked.any():  # capping passes a blocked label's -1 down to its descendants
+            blocked = self.cap(-blocked.astype(np.float32)) < 0
+        return known, blocked
 
 
 def candidates_from_probabilities(
@@ -60,7 +64,7 @@ def candidates_from_probabilities(
 
     Its probabilities become steps from each label's parents, so that a known parent raises its children.
     """
-    own = np.log(np.ascontiguousarray(probabilities, np.float32).clip(min=1e-12))
+    own = np.log(np.ascontiguousarray(probabilities, np.float32).clip(min=_LEAST_PROBABILITY))
     known, blocked = hierarchy.masks(query)
     capped = hierarchy.cap(own)
     steps = capped - hierarchy.lowest_parent(capped)
@@ -75,7 +79,7 @@ def select_candidates(scores: dict[str, np.ndarray], excluded: np.ndarray, query
     offsets, rows, columns = best_labels(next(iter(scores.values())), excluded, query, floor)
     logs = np.stack([each[rows, columns] for each in scores.values()], 1)
     with np.errstate(divide="ignore"):
-        logits = (logs - np.log(-np.expm1(logs.clip(max=0)))).clip(-2 * LOGIT_LIMIT, LOGIT_LIMIT)
+        logits = (logs - np.log(-np.expm1(logs.clip(max=0)))).clip(LOWEST_LOGIT, LOGIT_LIMIT)
     return Candidates(offsets, columns, logits, tuple(scores), logits[:, 0] >= floor_logit(floor))
 
 
@@ -87,10 +91,10 @@ def best_labels(
     counts = (scores >= math.log(floor)).sum(1).clip(max=MOST_CANDIDATES)
     counts = np.maximum(counts, (scores >= math.log(0.5)).sum(1)).clip(min=query.top_k)
     counts = np.minimum(counts, (~excluded).sum(1))[:, None]
-    last = np.take_along_axis(np.sort(scores, 1), -counts.clip(min=1), 1)
+    last_kept = np.take_along_axis(np.sort(scores, 1), -counts.clip(min=1), 1)
     # Ties go to the earlier label, so that a parent is never left out beside its child.
-    better = scores > last
-    tied = scores == last
+    better = scores > last_kept
+    tied = scores == last_kept
     kept = better | (tied & (tied.cumsum(1, np.int32) <= counts - better.sum(1, keepdims=True)))
     if query.required.nnz:
         kept |= query.required.toarray() & ~excluded

@@ -7,18 +7,34 @@ from hiergraph import Taxonomy
 from hiergraph.arrays import WeightedRows
 from hiergraph.experts.inverted_index import REGION, WEIGHT_UNIT, InvertedIndex, score_region
 from hiergraph.experts.label_tree import LabelTree
-from hiergraph.experts.linear.problem import LinearProblem
+from hiergraph.experts.linear.cost import best_cost
+from hiergraph.experts.linear.problem import LinearProblem, no_mentions
+from hiergraph.experts.linear.train import solved_expert
 from hiergraph.taxonomy import Label
 from tests.toy import TAXONOMY, toy_corpus
 
 TREE = LabelTree.cluster(TAXONOMY, np.zeros((len(TAXONOMY), 2)))
 
 
+def problem(tree, terms, labels, limit, mentions=None, prune=1e-4):
+    """SVMs that start from nothing, on documents that reject nothing."""
+    count, num_terms = terms.shape
+    return LinearProblem(
+        tree=tree,
+        terms=terms,
+        truth=labels,
+        rejected=labels[:0],
+        limits=np.full(count, limit, np.int32),
+        mentions=no_mentions(count, tree) if mentions is None else mentions,
+        start_weights=sp.csr_matrix((tree.root, num_terms), dtype=np.float32),
+        prune=prune,
+    )
+
+
 def test_a_linear_model_equals_liblinear_on_the_documents_of_any_parent():
     corpus, random = toy_corpus(300), np.random.default_rng(0)
     labels, terms = TAXONOMY.encode(corpus.labels), sp.random(300, 20, 0.3, "csr", np.float32, random)
-    nothing = [sp.csr_matrix(shape, dtype=np.float32) for shape in ((300, 2 * len(TREE)), (len(TAXONOMY), 20))]
-    solved = LinearProblem(terms, nothing[0], labels, np.full(300, 3), TREE, nothing[1], 1e-4, labels[:0]).solve(0.5)
+    solved = solved_expert(problem(TREE, terms, labels, limit=3), cost=0.5)
     weights = solved.weights.to_matrix(20).toarray() * WEIGHT_UNIT
     acoustics, physics, music = map(TAXONOMY.column, ("acoustics", "physics", "music"))
     rows = labels[:, [physics, music]].getnnz(1) > 0
@@ -34,8 +50,7 @@ def test_formulaic_texts_get_a_high_cost_and_noisy_labels_a_low_one(noisy, cost)
     terms = sp.csr_matrix((np.ones(3000, np.float32), formulas, np.arange(3001)))
     labels = sp.csr_matrix(random.random((3000, 40)) < 0.3 if noisy else (random.random((300, 40)) < 0.3)[formulas])
     tree = LabelTree.cluster(taxonomy, np.zeros((40, 2)))
-    mentions, names = (sp.csr_matrix(shape, dtype=np.float32) for shape in ((3000, 2 * len(tree)), (40, 300)))
-    assert LinearProblem(terms, mentions, labels, np.ones(3000, int), tree, names, 0.01, labels[:0]).best_cost() == cost
+    assert best_cost(problem(tree, terms, labels, limit=1, prune=0.01)) == cost
 
 
 def test_the_index_equals_a_dense_product_in_every_region():
@@ -61,11 +76,11 @@ def test_like_labels_share_a_cluster():
 
 
 def test_a_document_that_is_complete_to_no_level_teaches_its_labels_and_refutes_none():
-    labels, size = TAXONOMY.encode([["jazz"]]), len(TAXONOMY)
-    terms, start = sp.csr_matrix(np.ones((1, 1), np.float32)), sp.csr_matrix((size, 1), dtype=np.float32)
+    labels = TAXONOMY.encode([["jazz"]])
+    terms = sp.csr_matrix(np.ones((1, 1), np.float32))
     mentions = sp.lil_matrix((1, 2 * len(TREE)), dtype=np.float32)
     mentions[0, 2 * TAXONOMY.column("sport")] = 1
-    solved = LinearProblem(terms, mentions.tocsr(), labels, np.array([0]), TREE, start, 1e-4, labels[:0]).solve(0.5)
+    solved = solved_expert(problem(TREE, terms, labels, limit=0, mentions=mentions.tocsr()), cost=0.5)
     assert np.sign(solved.weights.to_matrix(1).toarray().ravel()).tolist() == labels.toarray().ravel().tolist()
     # The mention is not counted as wrong, so the trust in mentions stays at its prior of 3 in 10.
     assert solved.gains[TAXONOMY.column("sport"), 1] == pytest.approx(0.8 * 0.3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -11,16 +12,26 @@ from hiergraph.experts.expert import Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Features
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.linear.model import LinearExpert
-from hiergraph.experts.walk import walk
+from hiergraph.experts.walk import WalkFeature, walk
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Label, Taxonomy
 
 # The fewest labels that are scored for a text.
-_SCORED = 40
+_FEWEST_SCORED = 40
+# Further labels are scored if they reach this probability.
+_FLOOR = 0.03
 # A label with at least this logit is proposed.
 _PROPOSED_LOGIT = -6.0
 # Logits become heights above this, so that 0 is right for the labels that it does not score.
 _LOWEST_LOGIT = -10.0
+
+
+class FlatFeature(IntEnum):
+    """The columns of the features. Each is given as its height above `_LOWEST_LOGIT`."""
+
+    PATH = 0  # the logit of the whole path to a label
+    STEP = 1  # that of its last step
+    BELOW_BEST = 2  # PATH minus the text's best
 
 
 class FlatExpert(Expert):
@@ -34,11 +45,13 @@ class FlatExpert(Expert):
         linear: The SVMs of that tree's nodes.
     """
 
-    feature_names = ("path", "step", "below_best")
+    feature_names = tuple(feature.name.lower() for feature in FlatFeature)
     only_assigned = True
 
     def __init__(self, columns: np.ndarray, tree: LabelTree, linear: LinearExpert) -> None:
-        self.columns, self.tree, self.linear = columns, tree, linear
+        self.columns = columns
+        self.tree = tree
+        self.linear = linear
 
     @classmethod
     def applies(cls, shared: SharedParts) -> bool:
@@ -55,13 +68,18 @@ class FlatExpert(Expert):
 
     def propose(self, features: Features, query: Query) -> LabelScores:
         nothing = empty_rows(len(query), len(self.columns))
-        own_query, no_mentions = (
-            replace(Query.given(nothing), top_k=_SCORED),
-            WeightedRows.of(nothing.astype(np.float32)),
+        found = walk(
+            self.tree,
+            replace(Query.given(nothing), top_k=_FEWEST_SCORED),
+            mentions=WeightedRows.of(nothing.astype(np.float32)),
+            sparse=self.linear.propose(features, query),
+            floor=_FLOOR,
         )
-        found = walk(self.tree, own_query, no_mentions, sparse=self.linear.propose(features, query), floor=0.03)
-        best = np.maximum.reduceat(found.logits, found.offsets[:-1])[found.rows]
-        logits = np.stack([found.logits, found.features[:, found.names.index("sparse.step")], found.logits - best], 1)
+        best_of_text = np.maximum.reduceat(found.logits, found.offsets[:-1])
+        logits = np.empty((len(found.columns), len(FlatFeature)), np.float32)
+        logits[:, FlatFeature.PATH] = found.logits
+        logits[:, FlatFeature.STEP] = found.features[:, WalkFeature.SPARSE_STEP]
+        logits[:, FlatFeature.BELOW_BEST] = found.logits - best_of_text[found.rows]
         heights = (logits - np.float32(_LOWEST_LOGIT)).clip(min=0)
         return LabelScores(found.offsets, self.columns[found.columns], heights, found.logits >= _PROPOSED_LOGIT)
 

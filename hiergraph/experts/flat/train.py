@@ -10,8 +10,9 @@ from hiergraph.arrays import Rows
 from hiergraph.experts.expert import Lesson, TrainingData
 from hiergraph.experts.flat.model import FlatExpert, flat_taxonomy
 from hiergraph.experts.label_tree import LabelTree
-from hiergraph.experts.linear.problem import LinearProblem
-from hiergraph.experts.linear.train import least_weight, lesson_problem, name_weights
+from hiergraph.experts.linear.lesson import moved_expert
+from hiergraph.experts.linear.problem import LinearProblem, no_mentions
+from hiergraph.experts.linear.train import least_weight, moving_problem, name_weights, solved_expert
 from hiergraph.experts.neural.model import embedded_words
 from hiergraph.nn import processes
 from hiergraph.nn.graph_embedding import label_centroids
@@ -19,52 +20,65 @@ from hiergraph.nn.graph_embedding import label_centroids
 
 def fit(data: TrainingData) -> FlatExpert:
     """Cluster the assigned labels, and solve an SVM for each node."""
-    shared, examples = data.shared, data.examples
+    shared = data.shared
+    examples = data.examples
     columns = np.flatnonzero(examples.assigned.getnnz(0)).astype(np.int32)
     labels = examples.assigned[:, columns]
     centroids = label_centroids(torch.from_numpy(data.word_vectors), embedded_words(shared, data.features), labels)
     tree = LabelTree.cluster(flat_taxonomy(len(columns)), processes.from_first(centroids.numpy()))
-    tree.levels[: len(columns)] = shared.taxonomy.levels[columns]  # so that incomplete documents count as they should
-    start, no_mentions = name_weights(shared, columns), sp.csr_matrix((len(examples), 2 * len(tree)), dtype=np.float32)
-    start.resize(tree.root, start.shape[1])
-    terms, truth = data.features.terms, tree.nodes_of(labels)
-    rest = (least_weight(shared.config), examples.rejected[:, columns])
-    problem = LinearProblem(terms, no_mentions, truth, examples.limits, tree, start, *rest)
-    return FlatExpert(columns, tree, problem.solve(shared.config.cost))
+    tree.levels[: len(columns)] = shared.taxonomy.levels[columns]  # a document's limit refers to the real levels
+    start_weights = name_weights(shared, columns)
+    start_weights.resize(tree.root, start_weights.shape[1])  # hidden nodes start from nothing
+    problem = LinearProblem(
+        tree=tree,
+        terms=data.features.terms,
+        truth=tree.nodes_of(labels),
+        rejected=examples.rejected[:, columns],
+        limits=examples.limits,
+        mentions=no_mentions(len(examples), tree),
+        start_weights=start_weights,
+        prune=least_weight(shared.config),
+    )
+    return FlatExpert(columns, tree, solved_expert(problem, shared.config.cost))
 
 
 def learn(expert: FlatExpert, lesson: Lesson) -> FlatExpert:
     """Give each label that is assigned for the first time a place in the tree, and move the weights."""
-    examples, old = lesson.examples, len(expert.columns)
+    examples = lesson.examples
+    num_old = len(expert.columns)
     added = np.setdiff1d(examples.assigned.indices, expert.columns).astype(np.int32)
-    columns, problem = np.append(expert.columns, added), lesson_problem(expert.linear, lesson)
-    tree, start, gains = _grown_tree(expert, lesson, added), problem.start, expert.linear.gains
-    tree.levels[: len(columns)] = lesson.shared.taxonomy.levels[columns]
+    columns = np.append(expert.columns, added)
+    problem = moving_problem(expert.linear, lesson)
+    weights = problem.start_weights
+    gains = expert.linear.gains
+    nearest = added
     if len(added):
-        start = sp.vstack([start[:old], name_weights(lesson.shared, added), start[old:]], "csr")
-        gains = np.vstack([gains[:old], np.tile(np.median(gains[:old], 0), (len(added), 1)), gains[old:]])
+        # A new label joins the cluster of the old label that its documents score highest.
+        summed_terms = examples.assigned[:, added].T.astype(np.float32) @ lesson.features.terms
+        nearest = np.asarray((summed_terms @ weights[:num_old].T).argmax(1)).ravel()
+        # Its node comes after the old labels, and before the hidden nodes.
+        weights = sp.vstack([weights[:num_old], name_weights(lesson.shared, added), weights[num_old:]], "csr")
+        usual_gains = np.tile(np.median(gains[:num_old], 0), (len(added), 1))
+        gains = np.vstack([gains[:num_old], usual_gains, gains[num_old:]])
+    tree = _with_new_siblings(expert.tree, nearest)
+    tree.levels[: len(columns)] = lesson.shared.taxonomy.levels[columns]
     problem = replace(
         problem,
-        mentions=sp.csr_matrix((len(problem.limits), 2 * len(tree)), dtype=np.float32),
-        truth=tree.nodes_of(sp.vstack([examples.assigned, lesson.replayed_labels], "csr")[:, columns]),
         tree=tree,
-        start=start,
+        truth=tree.nodes_of(sp.vstack([examples.assigned, lesson.replayed_labels], "csr")[:, columns]),
         rejected=examples.rejected[:, columns],
-        gains=gains,
+        mentions=no_mentions(problem.num_documents, tree),
+        start_weights=weights,
+        start_gains=gains,
     )
-    return FlatExpert(columns, tree, problem.learn(lesson.shared.config.cost))
+    return FlatExpert(columns, tree, moved_expert(problem, lesson.shared.config.cost))
 
 
-def _grown_tree(expert: FlatExpert, lesson: Lesson, added: np.ndarray) -> LabelTree:
-    """A new label joins the cluster of the label that its documents score highest."""
-    old, tree = len(expert.columns), expert.tree
-    offsets, terms, weights = expert.linear.weights
-    shape = (tree.root, lesson.features.terms.shape[1])
-    of_labels = sp.csr_matrix((weights.astype(np.float32), lesson.term_ids[terms], offsets), shape)[:old]
-    products = lesson.examples.assigned[:, added].T.astype(np.float32) @ lesson.features.terms @ of_labels.T
-    nearest = np.asarray(products.argmax(1)).ravel() if len(added) else added
-    parents = tree.primary_parent[:-1] + len(added)  # every parent is a hidden node or the root, and those move back
-    parents = np.concatenate([parents[:old], parents[nearest], parents[old:]]).astype(np.int32)
-    return LabelTree(
-        flat_taxonomy(old + len(added)), Rows(np.append(np.arange(len(parents) + 1), len(parents)), parents)
-    )
+def _with_new_siblings(tree: LabelTree, labels: np.ndarray) -> LabelTree:
+    """A flat tree with one new label beside each of these. The new labels are numbered after the old ones."""
+    num_old = tree.num_labels
+    # Every parent is a hidden node or the root, and those are numbered after all labels.
+    old_parents = tree.primary_parent[: tree.root] + len(labels)
+    parents = np.concatenate([old_parents[:num_old], old_parents[labels], old_parents[num_old:]]).astype(np.int32)
+    offsets = np.append(np.arange(len(parents) + 1), len(parents))  # one parent for each node, and none for the root
+    return LabelTree(flat_taxonomy(num_old + len(labels)), Rows(offsets, parents))

@@ -1,20 +1,70 @@
-"""Many sparse linear SVMs over one matrix, each on its own rows and from its own starting weights."""
+"""The kernel that solves an SVM for each of many nodes: it gathers a node's examples, and prunes its weights."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from hiergraph.arrays import Rows, WeightedRows
-from hiergraph.experts.inverted_index import WEIGHT_UNIT
-from hiergraph.experts.steps import linear_margin
+from hiergraph.experts.inverted_index import LARGEST_WEIGHT, WEIGHT_UNIT
+from hiergraph.experts.linear.descent import SvmExamples, descend
+from hiergraph.experts.steps import Gain, Mention, mention_column
 from hiergraph.native import kernel
+from hiergraph.scoring.known_cells import REJECTED_WEIGHT
 
-# The solver sees mentions at this scale, which sets how strongly their weights are held to the prior.
+# The solver sees mentions at this scale, which sets how strongly their gains are held to where they start.
 MENTION_SCALE = 0.5
-# The descent stops once its projected gradients lie within this range, as liblinear's does by default.
-_TOLERANCE = 0.1
-# The most passes over a node's documents.
-_MOST_PASSES = 30
-# Someone has looked at a rejected label, which is not so for every label that a document lacks.
-_REJECTED_WEIGHT = 5
+_NUM_GAINS = len(Gain)
+
+
+class DocumentTable(NamedTuple):
+    """What the solver reads of each document.
+
+    Attributes:
+        terms: Its weighted terms.
+        num_terms: The number of terms that there are.
+        squares: The squared length of its terms.
+        costs: Its C in the loss.
+        limits: The level down to which its labels are complete.
+        first_replayed: From this document on, each only keeps the margins that the starting weights give it.
+    """
+
+    terms: WeightedRows
+    num_terms: int
+    squares: np.ndarray
+    costs: np.ndarray
+    limits: np.ndarray
+    first_replayed: int
+
+
+class NodeTable(NamedTuple):
+    """What the solver reads of each node.
+
+    Attributes:
+        parents: Its parents.
+        levels: Its level.
+        holding: The documents for which it holds.
+        rejecting: The documents that reject it.
+        mentioning: The documents that mention it, with a row for each `mention_column`.
+        start_weights: The weights that its terms start from, and shrink towards.
+        start_gains: Likewise its gains, for mentions at `MENTION_SCALE`.
+    """
+
+    parents: Rows
+    levels: np.ndarray
+    holding: Rows
+    rejecting: Rows
+    mentioning: WeightedRows
+    start_weights: WeightedRows
+    start_gains: np.ndarray
+
+
+class SolvedNodes(NamedTuple):
+    """Each node's number of weights; their terms and their values in `WEIGHT_UNIT`, end to end; and its gains."""
+
+    counts: np.ndarray
+    terms: np.ndarray
+    weights: np.ndarray
+    gains: np.ndarray
 
 
 @kernel
@@ -28,139 +78,136 @@ def row_squares(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def solve_nodes(
-    nodes: np.ndarray, terms: WeightedRows, mentions: WeightedRows, names: WeightedRows, documents: Rows,
-    rejected: Rows, parents: Rows, squares: np.ndarray, costs: np.ndarray, limits: np.ndarray, levels: np.ndarray,
-    priors: np.ndarray, first_replayed: int, width: int, prune: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """Solve the SVM of each node. Gives the number of its weights, their terms, their values, and its `gains`."""
-    weights, place = np.zeros(width, np.float32), np.full(len(limits), -1, np.int32)
-    counts, gains = np.zeros(len(nodes), np.int64), np.empty((len(nodes), 3), np.float32)
-    kept_terms, kept_weights, kept = np.empty(width, np.int32), np.empty(width, np.int16), 0
-    pool = np.empty(len(limits), np.int32)
-    for number, node in enumerate(nodes):
-        # The node's own documents come first. Any parent will do for the rest: all would leave too few in a DAG.
-        size = 0
-        for source in np.append(np.int64(node), parents.indices[parents.offsets[node] : parents.offsets[node + 1]]):
-            for row in documents.indices[documents.offsets[source] : documents.offsets[source + 1]]:
-                if place[row] < 0 and (source == node or levels[node] <= limits[row]):
-                    pool[size], place[row] = row, size
-                    size += 1
-        refusing = rejected.indices[rejected.offsets[node] : rejected.offsets[node + 1]]
-        for row in refusing:
-            if place[row] < 0:
-                pool[size], place[row] = row, size
-                size += 1
-        ridges = np.empty(size, np.float32)
-        for at in range(size):
-            ridges[at] = 0.5 / costs[pool[at]]
-        for row in refusing:
-            ridges[place[row]] /= _REJECTED_WEIGHT
-        extras = np.zeros((size, 3), np.float32)
-        extras[:, 0] = 1
-        for kind in range(2):
-            for at in range(mentions.offsets[2 * node + kind], mentions.offsets[2 * node + kind + 1]):
-                if place[mentions.indices[at]] >= 0:
-                    extras[place[mentions.indices[at]], 1 + kind] = MENTION_SCALE * mentions.values[at]
-        rows, own = pool[:size], slice(names.offsets[node], names.offsets[node + 1])
-        place[rows] = -1
-        weights[names.indices[own]], gains[number] = names.values[own], priors[node]
-        positives = documents.offsets[node + 1] - documents.offsets[node]
-        targets = _targets(rows, positives, terms, weights, gains[number, 0], first_replayed)
-        moved = _descend(rows, positives, terms, squares, extras, weights, gains[number], ridges, targets, node)
-        gains[number, 1:] *= MENTION_SCALE
-        if kept + width > len(kept_terms):
-            kept_terms, kept_weights = (
-                np.concatenate((kept_terms, kept_terms)),
-                np.concatenate((kept_weights, kept_weights)),
-            )
-        start = kept
-        kept = _collect(names.indices[own], weights, prune, kept_terms, kept_weights, kept)
-        if moved.sum() * len(terms.indices) > width * len(limits):
-            kept = _collect(np.arange(width, dtype=np.int32), weights, prune, kept_terms, kept_weights, kept)
+def solve_nodes(chosen: np.ndarray, nodes: NodeTable, documents: DocumentTable, prune: float) -> SolvedNodes:
+    """Solve the SVM of each chosen node, and keep the weights of at least `prune`."""
+    terms = documents.terms
+    num_terms = documents.num_terms
+    num_documents = len(documents.limits)
+    counts = np.zeros(len(chosen), np.int64)
+    gains = np.empty((len(chosen), _NUM_GAINS), np.float32)
+    kept_terms = np.empty(num_terms, np.int32)
+    kept_weights = np.empty(num_terms, np.int16)
+    num_kept = 0
+    # Each node leaves `weights` and `places` as it found them, so that no node pays for their whole length.
+    weights = np.zeros(num_terms, np.float32)
+    places = np.full(num_documents, -1, np.int32)
+    pool = np.empty(num_documents, np.int32)
+    for number, node in enumerate(chosen):
+        start = slice(nodes.start_weights.offsets[node], nodes.start_weights.offsets[node + 1])
+        start_terms = nodes.start_weights.indices[start]
+        weights[start_terms] = nodes.start_weights.values[start]
+        gains[number] = nodes.start_gains[node]
+
+        rows = _gather_rows(node, nodes, documents.limits, pool, places)
+        num_positive = nodes.holding.offsets[node + 1] - nodes.holding.offsets[node]
+        examples = SvmExamples(
+            rows=rows,
+            num_positive=num_positive,
+            gain_inputs=_gain_inputs(node, nodes.mentioning, places, len(rows)),
+            ridges=_ridges(rows, documents.costs, _row(nodes.rejecting, node), places),
+            targets=_targets(rows, num_positive, documents, weights, gains[number, Gain.BIAS]),
+        )
+        places[rows] = -1
+        has_moved = descend(examples, terms, documents.squares, weights, gains[number], node)
+        gains[number, Gain.OWN_MENTION] *= MENTION_SCALE
+        gains[number, Gain.MENTION_BELOW] *= MENTION_SCALE
+
+        if num_kept + num_terms > len(kept_terms):
+            kept_terms = np.concatenate((kept_terms, kept_terms))
+            kept_weights = np.concatenate((kept_weights, kept_weights))
+        end = _collect(start_terms, weights, prune, kept_terms, kept_weights, num_kept)
+        # Only the terms of the documents that moved the weights can have one. Look there, unless those are more.
+        if has_moved.sum() * len(terms.indices) > num_terms * num_documents:
+            end = _collect(np.arange(num_terms, dtype=np.int32), weights, prune, kept_terms, kept_weights, end)
         else:
-            for row in rows[moved]:
-                kept = _collect(
-                    terms.indices[terms.offsets[row] : terms.offsets[row + 1]],
-                    weights,
-                    prune,
-                    kept_terms,
-                    kept_weights,
-                    kept,
-                )
-        counts[number] = kept - start
-    return counts, kept_terms[:kept].copy(), kept_weights[:kept].copy(), gains
+            for row in rows[has_moved]:
+                own_terms = terms.indices[terms.offsets[row] : terms.offsets[row + 1]]
+                end = _collect(own_terms, weights, prune, kept_terms, kept_weights, end)
+        counts[number] = end - num_kept
+        num_kept = end
+    return SolvedNodes(counts, kept_terms[:num_kept].copy(), kept_weights[:num_kept].copy(), gains)
+
+
+@kernel
+def _gather_rows(node: int, nodes: NodeTable, limits: np.ndarray, pool: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The documents that a node learns from, as the first part of `pool`. Writes each one's place there into `places`.
+
+    First come those for which it holds, then those of its parents for which it is known, then those that reject it.
+    """
+    size = 0
+    for row in _row(nodes.holding, node):
+        pool[size] = row
+        places[row] = size
+        size += 1
+    for parent in _row(nodes.parents, node):  # any parent will do: all of them would leave too few in a DAG
+        for row in _row(nodes.holding, parent):
+            if places[row] < 0 and nodes.levels[node] <= limits[row]:
+                pool[size] = row
+                places[row] = size
+                size += 1
+    for row in _row(nodes.rejecting, node):
+        if places[row] < 0:
+            pool[size] = row
+            places[row] = size
+            size += 1
+    return pool[:size]
+
+
+@kernel
+def _gain_inputs(node: int, mentioning: WeightedRows, places: np.ndarray, size: int) -> np.ndarray:
+    """What each of a node's gains is multiplied by, for each of its `size` examples."""
+    inputs = np.zeros((size, _NUM_GAINS), np.float32)
+    inputs[:, Gain.BIAS.value] = 1
+    for kind, gain in ((Mention.OWN, Gain.OWN_MENTION), (Mention.BELOW, Gain.MENTION_BELOW)):
+        column = mention_column(node, kind)
+        for at in range(mentioning.offsets[column], mentioning.offsets[column + 1]):
+            place = places[mentioning.indices[at]]
+            if place >= 0:
+                inputs[place, gain] = MENTION_SCALE * mentioning.values[at]
+    return inputs
+
+
+@kernel
+def _ridges(rows: np.ndarray, costs: np.ndarray, rejecting: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """1 / (2 C) for each example. A document that rejects the node has a higher C."""
+    ridges = np.empty(len(rows), np.float32)
+    for at, row in enumerate(rows):
+        ridges[at] = 0.5 / costs[row]
+    for row in rejecting:
+        ridges[places[row]] /= REJECTED_WEIGHT
+    return ridges
 
 
 @kernel
 def _targets(
-    rows: np.ndarray, positives: int, terms: WeightedRows, weights: np.ndarray, bias: np.float32, first_replayed: int
+    rows: np.ndarray, num_positive: int, documents: DocumentTable, weights: np.ndarray, bias: np.float32
 ) -> np.ndarray:
-    """The margin that each row is to have: 1, or for a replayed row no more than it has already."""
+    """The margin that each example is to have: 1, or for a replayed one no more than it has already."""
+    terms = documents.terms
     targets = np.ones(len(rows), np.float32)
     for at, row in enumerate(rows):
-        if row >= first_replayed:
+        if row >= documents.first_replayed:
             margin = bias
             for entry in range(np.uint64(terms.offsets[row]), np.uint64(terms.offsets[row + 1])):
                 margin += weights[np.uint32(terms.indices[entry])] * terms.values[entry]
-            targets[at] = min(margin if at < positives else -margin, np.float32(1))
+            targets[at] = min(margin if at < num_positive else -margin, np.float32(1))
     return targets
 
 
 @kernel
 def _collect(
-    places: np.ndarray, weights: np.ndarray, prune: float, terms: np.ndarray, kept: np.ndarray, count: int
+    terms: np.ndarray, weights: np.ndarray, prune: float, kept_terms: np.ndarray, kept_weights: np.ndarray, count: int
 ) -> int:
-    """Append the large weights at these places, and clear them all."""
-    for term in places:
+    """Append the large weights of these terms to the `count` kept ones, and clear them all. Gives the new count."""
+    for term in terms:
         if abs(weights[term]) >= prune:
-            terms[count], kept[count] = term, round(min(max(weights[term], -31.0), 31.0) / WEIGHT_UNIT)
+            kept_terms[count] = term
+            kept_weights[count] = round(min(max(weights[term], -LARGEST_WEIGHT), LARGEST_WEIGHT) / WEIGHT_UNIT)
             count += 1
         weights[term] = 0
     return count
 
 
 @kernel
-def _descend(
-    rows: np.ndarray, positives: int, terms: WeightedRows, squares: np.ndarray, extras: np.ndarray,
-    weights: np.ndarray, gains: np.ndarray, ridges: np.ndarray, targets: np.ndarray, seed: int,
-) -> np.ndarray:  # fmt: skip
-    """Dual coordinate descent on the squared hinge loss (Hsieh et al., 2008). Marks the rows that moved the weights."""
-    offsets, indices, values = terms
-    duals, moved = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.bool_)
-    order, active = np.arange(len(rows)), len(rows)
-    state, ceiling = np.uint64(seed), np.inf
-    for _ in range(_MOST_PASSES):
-        for at in range(active - 1, 0, -1):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            other = np.int64((state >> np.uint64(32)) * np.uint64(at + 1) >> np.uint64(32))
-            order[at], order[other] = order[other], order[at]
-        highest, lowest, whole, staying = 0.0, 0.0, active == len(rows), 0
-        for turn in range(active):
-            i = order[turn]
-            start, stop, sign = np.uint64(offsets[rows[i]]), np.uint64(offsets[rows[i] + 1]), 1 if i < positives else -1
-            product = np.float32(0)
-            for entry in range(start, stop):
-                product += weights[np.uint32(indices[entry])] * values[entry]
-            margin = linear_margin(product, gains, extras[i, 1], extras[i, 2])
-            ridge = ridges[i]
-            slope = sign * margin - targets[i] + ridge * duals[i]
-            if duals[i] == 0 and slope > ceiling:  # well outside the margin: set aside until the last check
-                continue
-            order[staying], order[turn] = i, order[staying]
-            staying += 1
-            if duals[i] == 0 and slope >= 0:
-                continue
-            highest, lowest = max(highest, slope), min(lowest, slope)
-            change = max(-duals[i], -slope / (squares[rows[i]] + 1 + extras[i, 1] ** 2 + extras[i, 2] ** 2 + ridge))
-            duals[i], moved[i], step = max(duals[i] + change, 0), True, np.float32(change * sign)
-            for kind in range(3):
-                gains[kind] += step * extras[i, kind]
-            for entry in range(start, stop):
-                weights[np.uint32(indices[entry])] += step * values[entry]
-        active, ceiling = staying, 0.25 * highest
-        if highest - lowest <= _TOLERANCE:
-            if whole:
-                break
-            active = len(rows)
-    return moved
+def _row(rows: Rows, row: int) -> np.ndarray:
+    return rows.indices[rows.offsets[row] : rows.offsets[row + 1]]

@@ -13,7 +13,11 @@ from hiergraph.linalg import embedding_bag, gelu, layer_norm, linear
 from hiergraph.scoring.query import Query
 from hiergraph.text import Tfidf
 
-# The rows of the task embedding: tagging, completing, and refining from the levels 2, 3, 4, and 5 or deeper.
+# The row of the task embedding for a document with no known label.
+TAG_TASK = 0
+# The row for one that is completed from some known labels. Refining from a level has that level's row.
+COMPLETE_TASK = 1
+# The number of rows. The last also serves all deeper levels.
 NUM_TASKS = 6
 
 
@@ -28,20 +32,25 @@ class NeuralExpert(Expert):
     optional = False
 
     def __init__(self, shared: SharedParts, arrays: CheckedArrays) -> None:
-        self.shared, encoder = shared, shared.encoder
-        dim, nodes, encoded = shared.config.dim, shared.tree.root, encoder.dim if encoder else 0
+        self.shared = shared
+        dim = shared.config.dim
+        num_nodes = shared.tree.root
+        encoder_dim = shared.encoder.dim if shared.encoder else 0
         shapes = {
             "words": (min(len(shared.featurizer.word_tfidf.idf), shared.config.embedded_words), dim),
             "norm.weight": (dim,),
             "norm.bias": (dim,),
             "tasks": (NUM_TASKS, dim),
-            "known": (nodes, dim),
-            **{f"{layer}.weight": (dim, dim) for layer in ("hidden", "output")},
-            **{f"{layer}.bias": (dim,) for layer in ("hidden", "output")},
-            **({"project": (dim, encoded), "centre": (encoded,)} if encoder else {}),
-            "nodes": (nodes, dim + encoded),
-            "biases": (nodes,),
+            "known": (num_nodes, dim),
+            "hidden.weight": (dim, dim),
+            "hidden.bias": (dim,),
+            "output.weight": (dim, dim),
+            "output.bias": (dim,),
+            "nodes": (num_nodes, dim + encoder_dim),
+            "biases": (num_nodes,),
         }
+        if shared.encoder:
+            shapes |= {"project": (dim, encoder_dim), "centre": (encoder_dim,)}
         self.weights = {name: arrays.take(name, np.float32, *shape) for name, shape in shapes.items()}
 
     @classmethod
@@ -57,12 +66,10 @@ class NeuralExpert(Expert):
 
     def embed(self, words: sp.csr_matrix, encoded: np.ndarray | None, query: Query) -> np.ndarray:
         """The embeddings of texts, from their `embedded_words` and from the encoder's vectors."""
-        weights, dim = self.weights, self.shared.config.dim
+        weights = self.weights
+        dim = self.shared.config.dim
         x = embedding_bag(WeightedRows.of(words), weights["words"])
-        tasks = (
-            np.diff(query.known.indptr).clip(max=1) if query.from_level == 1 else min(query.from_level, NUM_TASKS - 1)
-        )
-        x = layer_norm(x, weights["norm.weight"], weights["norm.bias"]) + weights["tasks"][tasks]
+        x = layer_norm(x, weights["norm.weight"], weights["norm.bias"]) + weights["tasks"][_task_rows(query)]
         if query.known.nnz:
             known = known_bag(self.shared.tree.nodes_of(query.known))
             x += np.float32(dim**0.5) * embedding_bag(WeightedRows.of(known), weights["known"])
@@ -74,9 +81,17 @@ class NeuralExpert(Expert):
         return x if encoded is None else np.hstack([x, encoded])
 
 
+def _task_rows(query: Query) -> np.ndarray | int:
+    """Each document's row of the task embedding, or the one row that all share."""
+    if query.from_level > 1:
+        return min(query.from_level, NUM_TASKS - 1)
+    return np.where(np.diff(query.known.indptr) > 0, COMPLETE_TASK, TAG_TASK)
+
+
 def embedded_words(shared: SharedParts, features: Features) -> sp.csr_matrix:
     """The TF-IDF of the words that have an embedding."""
-    idf, count = shared.featurizer.word_tfidf.idf, shared.config.embedded_words
+    idf = shared.featurizer.word_tfidf.idf
+    count = shared.config.embedded_words
     return features.words if len(idf) <= count else Tfidf(idf[:count]).transform(features.tokens)
 
 

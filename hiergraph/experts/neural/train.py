@@ -9,12 +9,12 @@ from torch.nn import functional
 from hiergraph.arrays import CheckedArrays, empty_rows
 from hiergraph.devices import choose_device
 from hiergraph.experts.expert import Expert, Lesson, TrainingData
-from hiergraph.experts.inverted_index import WEIGHT_UNIT
+from hiergraph.experts.inverted_index import LARGEST_WEIGHT, WEIGHT_UNIT
 from hiergraph.experts.label_tree import LabelTree
-from hiergraph.experts.linear.problem import LinearProblem
+from hiergraph.experts.linear.lesson import lesson_problem, solve_affected
 from hiergraph.experts.neural.batches import draw_batch
 from hiergraph.experts.neural.model import NUM_TASKS, NeuralExpert, embedded_words
-from hiergraph.experts.steps import MARGIN_SCALE
+from hiergraph.experts.steps import MARGIN_SCALE, Gain
 from hiergraph.graphs import core_graph, normalized_graph
 from hiergraph.layers.dropout import Dropout
 from hiergraph.nn.encoder import Encoder
@@ -28,9 +28,10 @@ from hiergraph.scoring.query import Query
 _NODE_LENGTH = 0.3
 # A fine-tuned encoder is centred on this many texts.
 _CENTRED_TEXTS = 256
-
 # The length of an embedding in `learn`. A longer one would move the nodes further.
 _TEXT_LENGTH = 0.5
+# In `learn` a weight starts within this bound, which leaves it room to move.
+_LARGEST_START = LARGEST_WEIGHT - 1
 
 
 def fit(data: TrainingData) -> TrainingModule[Expert]:
@@ -40,26 +41,44 @@ def fit(data: TrainingData) -> TrainingModule[Expert]:
 
 def learn(expert: NeuralExpert, lesson: Lesson) -> NeuralExpert:
     """Move the nodes' embeddings as the linear expert moves its weights, with the texts' embeddings as they are."""
-    shared, weights, config = lesson.shared, dict(expert.weights), lesson.shared.config
-    size = min(len(shared.featurizer.word_tfidf.idf), config.embedded_words)
-    weights["words"] = np.pad(weights["words"], ((0, size - len(weights["words"])), (0, 0)))
-    words = sp.vstack([embedded_words(shared, lesson.features), lesson.replayed_terms[:, :size]], "csr")
+    shared = lesson.shared
+    weights = dict(expert.weights)
+    num_words = min(len(shared.featurizer.word_tfidf.idf), shared.config.embedded_words)
+    weights["words"] = np.pad(weights["words"], ((0, num_words - len(weights["words"])), (0, 0)))  # new words are 0
+    texts = _embed_lesson(NeuralExpert(shared, CheckedArrays(weights)), lesson)
+
+    # The texts are scaled to a usual length, and the nodes so that their product with a text is an SVM's margin.
+    text_scale = np.float32(_TEXT_LENGTH / max(np.linalg.norm(texts, axis=1).mean(), 1e-6))
+    node_scale = text_scale * MARGIN_SCALE
+    start_weights = sp.csr_matrix((weights["nodes"] / node_scale).clip(-_LARGEST_START, _LARGEST_START))
+    start_gains = np.zeros((shared.tree.root, len(Gain)), np.float32)
+    start_gains[:, Gain.BIAS] = weights["biases"] / np.float32(MARGIN_SCALE)
+    problem = lesson_problem(
+        lesson,
+        terms=sp.csr_matrix(texts * text_scale),
+        start_weights=start_weights,
+        start_gains=start_gains,
+        prune=WEIGHT_UNIT / 2,
+    )
+    nodes, solution = solve_affected(problem, shared.config.cost)
+
+    weights["nodes"] = weights["nodes"].copy()
+    weights["nodes"][nodes] += (solution.weights * WEIGHT_UNIT - start_weights[nodes]).toarray() * node_scale
+    weights["biases"] = weights["biases"].copy()
+    weights["biases"][nodes] = MARGIN_SCALE * solution.gains[:, Gain.BIAS]
+    return NeuralExpert(shared, CheckedArrays(weights))
+
+
+def _embed_lesson(expert: NeuralExpert, lesson: Lesson) -> np.ndarray:
+    """The embeddings of a lesson's documents and then of the replayed ones, with no label known."""
+    shared = lesson.shared
+    replayed_words = lesson.replayed_terms[:, : len(expert.weights["words"])]
+    words = sp.vstack([embedded_words(shared, lesson.features), replayed_words], "csr")
     encoded = None
     if shared.encoder is not None:  # the replayed documents have no text, and stand at the centre
-        centres = np.tile(weights["centre"], (lesson.replayed_terms.shape[0], 1))
+        centres = np.tile(expert.weights["centre"], (replayed_words.shape[0], 1))
         encoded = np.vstack([shared.encoder.embed(lesson.examples.texts), centres])
-    nothing = Query.given(empty_rows(words.shape[0], len(shared.taxonomy)))
-    texts = NeuralExpert(shared, CheckedArrays(weights)).embed(words, encoded, nothing)
-    # In these units a logit is an SVM's margin.
-    scale = np.float32(_TEXT_LENGTH / max(np.linalg.norm(texts, axis=1).mean(), 1e-6))
-    start = sp.csr_matrix((weights["nodes"] / (scale * MARGIN_SCALE)).clip(-30, 30))
-    gains = np.pad(weights["biases"][:, None] / np.float32(MARGIN_SCALE), ((0, 0), (0, 2)))
-    problem = LinearProblem.of_lesson(lesson, sp.csr_matrix(texts * scale), start, gains, WEIGHT_UNIT / 2)
-    nodes, moved, moved_gains = problem.solve_changed(config.cost)
-    weights["nodes"], weights["biases"] = weights["nodes"].copy(), weights["biases"].copy()
-    weights["nodes"][nodes] += (moved * WEIGHT_UNIT - start[nodes]).toarray() * (scale * MARGIN_SCALE)
-    weights["biases"][nodes] = MARGIN_SCALE * moved_gains[:, 0]
-    return NeuralExpert(shared, CheckedArrays(weights))
+    return expert.embed(words, encoded, Query.given(empty_rows(words.shape[0], len(shared.taxonomy))))
 
 
 class NeuralModule(TrainingModule[Expert]):
@@ -69,41 +88,49 @@ class NeuralModule(TrainingModule[Expert]):
 
     def __init__(self, data: TrainingData) -> None:
         super().__init__()
-        config, tree, device = data.shared.config, data.shared.tree, choose_device(data.device)
-        self.shared, self.examples, self.truth = data.shared, data.examples, data.truth
+        config = data.shared.config
+        tree = data.shared.tree
+        dim = config.dim
+        self.shared = data.shared
+        self.examples = data.examples
+        self.truth = data.truth
         self.rejected = data.examples.rejected > data.examples.labels
-        self.words, dim = embedded_words(data.shared, data.features), config.dim
+        self.words = embedded_words(data.shared, data.features)
         self.encoder: Encoder | None = None
         if data.shared.encoder is not None:
             self._add_encoder(data.shared.encoder)
         self.tasks = nn.Embedding.from_pretrained(torch.zeros(NUM_TASKS, dim), freeze=False)
-        self.norm, self.dropout = nn.LayerNorm(dim), Dropout(config.dropout)
-        self.hidden, self.output = nn.Linear(dim, dim), nn.Linear(dim, dim)
-        vectors, graph = torch.from_numpy(data.word_vectors), None
-        start = torch.cat([vectors, _NODE_LENGTH * label_centroids(vectors, self.words, self.truth)])
+        self.norm = nn.LayerNorm(dim)
+        self.dropout = Dropout(config.dropout)
+        self.hidden = nn.Linear(dim, dim)
+        self.output = nn.Linear(dim, dim)
+
+        word_vectors = torch.from_numpy(data.word_vectors)
+        node_vectors = _NODE_LENGTH * label_centroids(word_vectors, self.words, self.truth)
+        graph = None
         if config.graph:
-            core = core_graph(data.features.tokens, self.truth, len(vectors), max_edges=config.max_edges)
-            graph = normalized_graph(core).to(device)
-        self.embedding = GraphEmbedding(start, graph, config)
+            core = core_graph(data.features.tokens, self.truth, len(word_vectors), max_edges=config.max_edges)
+            graph = normalized_graph(core).to(choose_device(data.device))
+        self.embedding = GraphEmbedding(torch.cat([word_vectors, node_vectors]), graph, config)
         self.biases = embedding_table(_step_priors(self.truth, tree).unsqueeze(1), config)
         self.known = embedding_table(torch.zeros(tree.root, dim), config)
 
     def forward(self, rows: np.ndarray) -> Tensor:
-        config, device = self.shared.config, self.norm.weight.device
-        drawn = (
-            sample_terms(self.words, rows, config.word_dropout),
-            draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree, self.rejected[rows]),
-            self.encoded[rows] if self.encoder is not None and not config.finetune else None,
-        )
-        (terms, documents), batch, encoded = upload(drawn, device)
-        embeddings = self.embedding(torch.cat([terms, batch.nodes + self.words.shape[1]]))
+        config = self.shared.config
+        bags = sample_terms(self.words, rows, config.word_dropout)
+        batch = draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree, self.rejected[rows])
+        encoded = self.encoded[rows] if self.encoder is not None and not config.finetune else None
+        bags, batch, encoded = upload((bags, batch, encoded), self.norm.weight.device)
+
+        terms, term_weights = bags
+        embeddings = self.embedding(torch.cat([terms, batch.nodes + self.words.shape[1]]))  # nodes come after words
         words, nodes = embeddings.split([len(terms), len(batch.nodes)])
         if self.encoder is not None:
             nodes = torch.cat([nodes, self.names(batch.nodes)], 1)
             if config.finetune:
                 encoded = self.encoder([self.examples.texts[row] for row in rows]) - self.centre
-        x = self.embed(documents @ words, batch.known @ self.known(batch.known_nodes), batch.tasks, encoded)
-        logits = torch.addmm(self.biases(batch.nodes).T, x, nodes.T).flatten().gather(0, batch.cells)
+        texts = self.embed(term_weights @ words, batch.known @ self.known(batch.known_nodes), batch.tasks, encoded)
+        logits = torch.addmm(self.biases(batch.nodes).T, texts, nodes.T).flatten().gather(0, batch.cells)
         return functional.binary_cross_entropy_with_logits(logits.float(), batch.targets, reduction="sum") / len(rows)
 
     def embed(self, words: Tensor, known: Tensor, tasks: Tensor, encoded: Tensor | None) -> Tensor:
@@ -121,7 +148,8 @@ class NeuralModule(TrainingModule[Expert]):
         for name in ("norm", "hidden", "output"):
             weights |= self.get_submodule(name).state_dict(prefix=f"{name}.")
         if self.encoder is not None:
-            nodes, weights["project"] = torch.cat([nodes, self.names.weight], 1), self.project.weight
+            nodes = torch.cat([nodes, self.names.weight], 1)
+            weights["project"] = self.project.weight
             weights["centre"] = self.centre
             if self.shared.config.finetune:
                 weights |= self.encoder.state_dict(prefix="encoder.")
@@ -137,14 +165,18 @@ class NeuralModule(TrainingModule[Expert]):
 
     @torch.no_grad()
     def _add_encoder(self, encoder: Encoder) -> None:
-        """A node's embedding gains a part that meets the text's vector, and starts as the vector of its name."""
-        config, taxonomy, texts = self.shared.config, self.shared.taxonomy, self.examples.texts
+        """Add a pretrained encoder's vector to each text's embedding, and to each node's that of its name."""
+        config = self.shared.config
+        taxonomy = self.shared.taxonomy
+        texts = self.examples.texts
         encoded = torch.from_numpy(encoder.embed(texts[:_CENTRED_TEXTS] if config.finetune else texts))
         self.register_buffer("centre", encoded.mean(0))
-        self.encoder, self.encoded = encoder, encoded - self.centre
+        self.encoder = encoder
+        self.encoded = encoded - self.centre
         self.project = nn.Linear(encoder.dim, config.dim, bias=False)
         names = torch.from_numpy(encoder.embed(taxonomy.names, are_names=True))
-        names = functional.pad(names - names.mean(0), (0, 0, 0, self.shared.tree.root - len(taxonomy)))
+        num_hidden = self.shared.tree.root - len(taxonomy)
+        names = functional.pad(names - names.mean(0), (0, 0, 0, num_hidden))
         self.names = embedding_table(_NODE_LENGTH * config.names * names, config)
 
 
