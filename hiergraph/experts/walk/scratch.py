@@ -69,6 +69,6 @@ class Scratch(NamedTuple):
             products=np.empty(num_nodes, np.float32),
             region_stamps=np.zeros(num_nodes // REGION + 1, np.int32),
             hits=np.empty((most_terms, 2), np.uint32),
-            heap=Heap(scores=np.empty(num_nodes, np.float32), nodes=np.empty(num_nodes, np.int32)),
+            heap=Heap(scores=np.empty(num_nodes, np.float32), nodes=np.empty(num_nodes, np.int64)),
             found=np.empty(num_nodes, np.int32),
         )

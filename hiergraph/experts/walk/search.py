@@ -47,18 +47,19 @@ def search(space: SearchSpace, steps: Steps, row: int, known: np.ndarray, has_as
     `has_asked` says whether `scratch.states` marks any node as required or proposed for this text.
     """
     heap = scratch.heap
-    heap_size = 0
-    num_found = 0
+    # numba would compile each helper once more for a literal 0 or False, which takes seconds.
+    heap_size = int(np.int64(0))
+    num_found = int(np.int64(0))
+    only_asked = bool(np.bool_(False))
     root = len(space.levels) - 1
     for at in range(-1, len(known)):
-        node = root if at < 0 else known[at]
+        node = int(np.int64(root if at < 0 else known[at]))
         _make_certain(node, scratch)
         if space.with_known and node < space.num_labels:
             num_found = _insert_sorted(scratch.found, num_found, node)
-        heap_size = _open(space, steps, row, node, scratch, heap_size, only_asked=False)
+        heap_size = _open(space, steps, row, node, scratch, heap_size, only_asked)
 
     num_known = num_found
-    only_asked = False
     while heap_size:
         node = heap.nodes[0]
         # Scores only fall, so after the first unlikely node the search goes only to those that were asked for.
