@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
+import scipy.sparse as sp
 import torch
 
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.neural.batches import draw_batch
 from hiergraph.experts.neural.model import known_bag
+from hiergraph.experts.neural.priors import step_priors
 from hiergraph.experts.neural.train import NeuralModule
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.models import HybridConfig
@@ -49,3 +52,25 @@ def test_a_batch_has_no_false_target_for_a_document_that_is_complete_to_no_level
         assert batch.targets.all()
         taught |= {TAXONOMY.ids[node] for node in batch.nodes[batch.cells]}
     assert taught == set(TAXONOMY.close(["jazz", "tennis"]))
+
+
+def test_a_steps_prior_counts_only_the_documents_for_which_it_is_known():
+    documents = [
+        (["tennis"], [], 3),
+        (["rowing"], [], 3),
+        (["sport"], [], 1),
+        (["tennis"], [], 0),
+        (["sport"], ["rowing"], 0),
+        ([], ["rowing", "arts"], 0),
+    ]
+    labels, rejected, limits = zip(*documents, strict=True)
+    refused = np.array([[id in each for id in TAXONOMY.ids] for each in rejected])
+    priors = step_priors(TREE, TAXONOMY.encode(labels), sp.csr_matrix(refused), np.array(limits))
+    shares = dict(zip(TAXONOMY.ids, priors.sigmoid().tolist(), strict=True))
+    # (true + 1 / (siblings + 1)) / (known under the parent + 1), with the documents for which the label is known.
+    assert shares["sport"] == pytest.approx((5 + 1 / 4) / (5 + 1))  # all but the last
+    assert shares["science"] == pytest.approx((0 + 1 / 4) / (3 + 1))  # the first three
+    assert shares["arts"] == pytest.approx((0 + 1 / 4) / (4 + 1))  # those, and the last
+    assert shares["tennis"] == pytest.approx((2 + 1 / 3) / (3 + 1))  # the first, second and fourth
+    assert shares["rowing"] == pytest.approx((1 + 1 / 3) / (3 + 1))  # the first, second and fifth
+    assert shares["jazz"] == pytest.approx((0 + 1 / 3) / (0 + 1))  # none

@@ -10,10 +10,10 @@ from hiergraph.arrays import CheckedArrays, empty_rows
 from hiergraph.devices import choose_device
 from hiergraph.experts.expert import Expert, Lesson, TrainingData
 from hiergraph.experts.inverted_index import LARGEST_WEIGHT, WEIGHT_UNIT
-from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.linear.lesson import lesson_problem, solve_affected
 from hiergraph.experts.neural.batches import draw_batch
 from hiergraph.experts.neural.model import NUM_TASKS, NeuralExpert, embedded_words
+from hiergraph.experts.neural.priors import step_priors
 from hiergraph.experts.steps import MARGIN_SCALE, Gain
 from hiergraph.graphs import core_graph, normalized_graph
 from hiergraph.layers.dropout import Dropout
@@ -112,7 +112,8 @@ class NeuralModule(TrainingModule[Expert]):
             core = core_graph(data.features.tokens, self.truth, len(word_vectors), max_edges=config.max_edges)
             graph = normalized_graph(core).to(choose_device(data.device))
         self.embedding = GraphEmbedding(torch.cat([word_vectors, node_vectors]), graph, config)
-        self.biases = embedding_table(_step_priors(self.truth, tree).unsqueeze(1), config)
+        priors = step_priors(tree, self.truth, self.rejected, data.examples.limits)
+        self.biases = embedding_table(priors.unsqueeze(1), config)
         self.known = embedding_table(torch.zeros(tree.root, dim), config)
 
     def forward(self, rows: np.ndarray) -> Tensor:
@@ -178,11 +179,3 @@ class NeuralModule(TrainingModule[Expert]):
         num_hidden = self.shared.tree.root - len(taxonomy)
         names = functional.pad(names - names.mean(0), (0, 0, 0, num_hidden))
         self.names = embedding_table(_NODE_LENGTH * config.names * names, config)
-
-
-def _step_priors(truth: sp.csr_matrix, tree: LabelTree) -> Tensor:
-    """The logit of each node's share among the documents of its commonest parent."""
-    support = np.append(truth.getnnz(0), truth.shape[0])
-    above = np.maximum.reduceat(support[tree.parents.indices], tree.parents.indptr[:-2])
-    siblings = np.diff(tree.children.indptr)[tree.primary_parent[:-1]]
-    return torch.from_numpy((support[:-1] + 1 / (siblings + 1)) / (above + 1)).float().logit()
