@@ -35,7 +35,7 @@ PEERS = {
 def masked(task: Task, corpus: Corpus, scores: sp.csr_matrix) -> tuple[Cases, sp.csr_matrix]:
     """A task's cases, and a peer's scores without the labels that are known or that the known ones rule out."""
     taxonomy = corpus.taxonomy
-    cases = pose(task, taxonomy, as_labelled(taxonomy, corpus))
+    cases = pose(task, as_labelled(taxonomy, corpus))
     scores, known = scores[cases.rows], cases.query.known
     if task.from_level > 1:  # a label stays if all its ancestors above that level are known
         lineages = reach(sp.identity(len(taxonomy), bool, "csr"), taxonomy.parents)

@@ -16,7 +16,7 @@ from hiergraph import storage
 from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device
 from hiergraph.errors import InputError, warn
-from hiergraph.experts.config import HybridConfig
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.arguments import (
     Labels,
     Texts,
@@ -35,7 +35,6 @@ from hiergraph.models.registry import MODELS, model_name, resolve_config
 from hiergraph.models.settings import Config, changed_settings, given_settings
 from hiergraph.scoring.cases import down_to
 from hiergraph.scoring.model import Model
-from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 
 __all__ = ["Tagger"]
@@ -58,12 +57,12 @@ def _takes_x_and_y(method: Method) -> Method:
 def _examples(
     taxonomy: Taxonomy, texts: Texts, labels: Labels | None, limits: Iterable[int | None] | int | None,
     rejected: Labels | None, with_rejected: bool,
-) -> Examples:  # fmt: skip
+) -> Corpus:  # fmt: skip
     """The documents to learn from. `with_rejected` keeps those that have only rejected labels."""
-    if labels is None and not isinstance(texts, Corpus) and not (texts := as_texts(texts)):
-        labels = []
     examples = as_labelled(taxonomy, texts, labels, limits, rejected=rejected)
-    check_rejected(taxonomy, examples.assigned, examples.rejected, "it is also among the document's labels")
+    check_rejected(
+        taxonomy, examples.matrices.assigned, examples.matrices.rejected, "it is also among the document's labels"
+    )
     return without_unlabelled(examples, "training", with_rejected)
 
 
@@ -154,17 +153,15 @@ class Tagger(BaseEstimator):
 
         trainer = Trainer.create(self.taxonomy, self.model, self.config, self.device, self.seed, self.verbose)
         labels = list(labels) if isinstance(labels, Iterator) else labels
-        examples = _examples(
-            self.taxonomy, texts, labels, complete_to_level, rejected, isinstance(trainer.config, HybridConfig)
-        )
-        examples.unlabelled = () if unlabelled is None else as_texts(unlabelled)
+        examples = _examples(self.taxonomy, texts, labels, complete_to_level, rejected, True)
+        common = CommonInputs(() if unlabelled is None else as_texts(self.taxonomy, unlabelled))
         held = None
         if validation is not None:
             pair = (validation, None) if isinstance(validation, Corpus) else validation
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise InputError("validation must be a Corpus or a pair of texts and labels")
             held = without_unlabelled(as_labelled(self.taxonomy, pair[0], pair[1], name="validation"), "validation")
-        self.predictor_ = trainer.fit(examples, held, checkpoint, resume)
+        self.predictor_ = trainer.fit(examples, held, checkpoint, resume, common)
         is_matrix = indicator_matrix(self.taxonomy, labels) is not None
         self._matrix_form = ("sparse" if sp.issparse(labels) else "dense") if is_matrix else None
         if not self.predictor_.is_calibrated:
@@ -210,7 +207,7 @@ class Tagger(BaseEstimator):
         Returns:
             The chosen label ids of each text, from the top down; or an indicator matrix, if `fit` was given one.
         """
-        predictions = predictor_of(self).suggest(as_texts(texts), top_k=0, assigned=assigned)
+        predictions = predictor_of(self).suggest(predictor_of(self).texts_of(texts), top_k=0, assigned=assigned)
         if (form := getattr(self, "_matrix_form", None)) is None:
             return predictions.labels()
         matrix = predictions.chosen_matrix().astype(np.int8)
@@ -223,7 +220,7 @@ class Tagger(BaseEstimator):
         Returns:
             Probabilities, with columns as in `classes_`; 0 where a label was too unlikely to be scored.
         """
-        return predictor_of(self).suggest(as_texts(texts), assigned=assigned).score_matrix()
+        return predictor_of(self).suggest(predictor_of(self).texts_of(texts), assigned=assigned).score_matrix()
 
     @_takes_x_and_y
     def score(self, texts: Texts, labels: Labels | None = None, *, assigned: bool = False) -> float:
@@ -235,10 +232,12 @@ class Tagger(BaseEstimator):
         predictor = predictor_of(self)
         examples = as_labelled(predictor.taxonomy, texts, labels)
         both = (
-            examples.assigned if assigned else examples.labels,
+            examples.matrices.assigned if assigned else examples.matrices.closed,
             predictor.suggest(examples.texts, top_k=0, assigned=assigned).chosen_matrix(),
         )
-        return f1_scores(*(down_to(predictor.taxonomy, matrix, examples.limits) for matrix in both))["micro_f1"]
+        return f1_scores(*(down_to(predictor.taxonomy, matrix, examples.matrices.limits) for matrix in both))[
+            "micro_f1"
+        ]
 
     def complete(
         self, texts: Texts, known: Labels | None = None, from_level: int | None = None, *, assigned: bool = False

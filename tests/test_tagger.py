@@ -184,6 +184,6 @@ def test_labels_in_the_containers_that_people_have():
         pd.Series(["jazz", "sport", None]),
         ["jazz", ["sport"], ""],
     ):
-        assert as_labelled(TAXONOMY, texts.to_frame(), labels).labels.toarray().tolist() == expected
+        assert as_labelled(TAXONOMY, texts.to_frame(), labels).matrices.closed.toarray().tolist() == expected
     corpus = Corpus(TAXONOMY, np.arange(3), texts, pd.Series([["jazz"], [], ["arts"]], [7, 8, 9]))
     assert corpus.subset(texts != "b").labels == corpus.subset([True, False, True]).labels == [["jazz"], ["arts"]]

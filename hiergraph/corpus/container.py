@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -230,6 +231,27 @@ class Corpus:
             limits=np.array(limits, np.int32),
         )
 
+    @property
+    def num_labelled(self) -> int:
+        """The number of records that have a label."""
+        return int(np.count_nonzero(np.diff(self.matrices.assigned.indptr)))
+
+    def with_matrices(self, taxonomy: Taxonomy, matrices: LabelMatrices) -> Corpus:
+        """Give the records other labels, rejected labels and limits.
+
+        Returns:
+            A corpus in this taxonomy, whose labels are the matrices' columns.
+        """
+        corpus = replace(
+            self,
+            taxonomy=taxonomy,
+            labels=label_lists(matrices.assigned, taxonomy),
+            rejected=label_lists(matrices.rejected, taxonomy),
+            complete_to_level=[None if limit >= taxonomy.depth else limit for limit in matrices.limits.tolist()],
+        )
+        corpus.matrices = matrices
+        return corpus
+
     def record(self, row: int) -> dict[str, Any]:
         """Give one record in a form that JSON can hold, and that `from_records` reads.
 
@@ -274,6 +296,12 @@ class Corpus:
             positions = np.array(rows, np.int64)
             corpus.matrices = LabelMatrices(*(matrix[positions] for matrix in self.matrices))
         return corpus
+
+
+def label_lists(matrix: sp.csr_matrix, taxonomy: Taxonomy) -> list[list[str]]:
+    """The label ids that each row of a matrix marks."""
+    ids = [taxonomy.ids[column] for column in matrix.indices.tolist()]
+    return [ids[start:stop] for start, stop in pairwise(matrix.indptr.tolist())]
 
 
 def _as_list(values: Any) -> Any:

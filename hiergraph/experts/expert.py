@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import ArrayDict, CheckedArrays
+from hiergraph.corpus import Corpus
 from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.featurizer import Features, Featurizer
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.steps import DenseSteps, SparseSteps
-from hiergraph.scoring.query import Examples, Query
+from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
@@ -62,12 +64,30 @@ class SharedParts:
 
 
 @dataclass
+class CommonInputs:
+    """The inputs of a training that depend on no label, and so serve all its folds.
+
+    Attributes:
+        unlabelled: Texts that have no labels.
+        all_texts: Those and the texts of every fold. Empty stands for the unlabelled texts and one fold's own.
+        encoder: The frozen encoder. The first fold that needs it fetches it.
+        experts: The experts that are built from the texts alone, by name. The first fold builds them.
+    """
+
+    unlabelled: Sequence[str] = ()
+    all_texts: Sequence[str] = ()
+    encoder: Encoder | None = None
+    experts: dict[str, Expert] = field(default_factory=dict)
+
+
+@dataclass
 class TrainingData:
     """What an expert learns from.
 
     Attributes:
         shared: The parts that it will tag with.
-        examples: The training documents.
+        corpus: The training documents.
+        common: What all folds of the training share.
         features: Their features.
         truth: Their labels as nodes of the label tree.
         word_vectors: A starting vector for each of the commonest words.
@@ -75,7 +95,8 @@ class TrainingData:
     """
 
     shared: SharedParts
-    examples: Examples
+    corpus: Corpus
+    common: CommonInputs
     features: Features
     truth: sp.csr_matrix
     word_vectors: np.ndarray
@@ -88,7 +109,7 @@ class Lesson:
 
     Attributes:
         shared: The parts that it will tag with, which know the new words too.
-        examples: The documents.
+        corpus: The documents.
         features: Their features.
         is_correction: Whether each has been learned before, and now replaces that.
         term_ids: The new id of each former term.
@@ -97,7 +118,7 @@ class Lesson:
     """
 
     shared: SharedParts
-    examples: Examples
+    corpus: Corpus
     features: Features
     is_correction: np.ndarray
     term_ids: np.ndarray

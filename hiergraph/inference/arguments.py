@@ -1,7 +1,6 @@
 """Checking what callers pass to a tagger."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,26 +8,50 @@ import scipy.sparse as sp
 
 from hiergraph.arrays import empty_rows
 from hiergraph.corpus import Corpus
+from hiergraph.corpus.container import LabelMatrices
+from hiergraph.corpus.reading import as_corpus
 from hiergraph.errors import InputError, Problems, counted, warn_count
+from hiergraph.io.documents.columns import Columns
 from hiergraph.io.records import check_limit, check_text
-from hiergraph.scoring.query import Examples, Query, check_level
+from hiergraph.scoring.query import Query, check_level
 from hiergraph.taxonomy import Taxonomy, reach
 
-Texts = Iterable[str] | Corpus
+# Bare strings, or records: a `Corpus`, a data frame or dicts.
+Texts = Iterable[str] | Iterable[Mapping[str, Any]] | Corpus
 Labels = Iterable[Iterable[str]]
+_USUAL_COLUMNS = Columns()
 
 
-def as_texts(texts: Texts) -> list[str]:
-    """The texts as a list, each checked."""
+def as_records(taxonomy: Taxonomy, texts: Texts, columns: Columns, labelled: bool | None) -> Corpus | list[str]:
+    """Records in any form as a corpus, and bare strings as a list. Every text is checked.
+
+    `labelled` is True if a frame or dicts must have labels, False to ignore those, and None to read any they have.
+    """
     if isinstance(texts, Corpus):
-        texts = texts.texts
+        _checked_texts(texts.texts)
+        return texts
+    if isinstance(texts, Iterator):
+        texts = list(texts)
+    is_frame = hasattr(texts, "columns") and len(texts.columns) > 1
+    is_dicts = isinstance(texts, list | tuple) and len(texts) > 0 and isinstance(texts[0], Mapping)
+    return as_corpus(texts, taxonomy, columns, labelled) if is_frame or is_dicts else _checked_texts(texts)
+
+
+def as_texts(taxonomy: Taxonomy, texts: Texts, columns: Columns = _USUAL_COLUMNS) -> list[str]:
+    """The texts of records in any form."""
+    records = as_records(taxonomy, texts, columns, labelled=False)
+    return list(records.texts) if isinstance(records, Corpus) else records
+
+
+def _checked_texts(texts: Any) -> list[str]:
     if getattr(texts, "shape", ())[1:] == (1,) and not sp.issparse(texts):
         texts = np.asarray(texts, object)[:, 0]
     if isinstance(texts, str | bytes):
         raise InputError("expected a list of texts, got a single string; for one text pass [text]")
     if not isinstance(texts, Iterable) or isinstance(texts, Mapping) or getattr(texts, "ndim", 1) != 1:
-        raise InputError(f"expected a list of texts, got {type(texts).__name__}; Corpus.read takes a table")
-    texts, problems = list(texts), Problems()
+        raise InputError(f"expected a list of texts or dicts, a data frame or a Corpus, got {type(texts).__name__}")
+    texts = list(texts)
+    problems = Problems()
     for row, text in enumerate(texts):
         try:
             check_text(text)
@@ -111,39 +134,47 @@ def as_labelled(
     limits: Iterable[Any] | int | None = None,
     name: str = "labels",
     rejected: Labels | None = None,
-) -> Examples:
-    """Texts with their labels, which a `Corpus` brings along."""
-    ids = None
-    if isinstance(texts, Corpus):
-        ids = list(texts.ids) if len(texts.ids) == len(texts) else None
-        labels = texts.labels if labels is None else labels
-        limits = texts.complete_to_level if limits is None else limits
-        rejected = texts.rejected if rejected is None and len(texts.rejected) == len(texts) else rejected
-    if labels is None:
-        raise InputError(f"{name}: pass the labels beside the texts, or a Corpus")
-    texts = as_texts(texts)
-    if not isinstance(limits, Iterable):
-        limits = [limits] * len(texts)
-    checked = (taxonomy.depth if limit is None else min(limit, taxonomy.depth) for limit in map(check_limit, limits))
-    levels = np.array(list(checked), np.int32)
-    if len(levels) != len(texts):
-        raise InputError(f"complete_to_level: {counted(len(levels), 'row')} for {counted(len(texts), 'text')}")
-    assigned = as_matrix(taxonomy, labels, len(texts), name)
-    ids = ids or [str(number + 1) for number in range(len(texts))]
-    refused = as_matrix(taxonomy, rejected, len(texts), "rejected")
-    return Examples(texts, reach(assigned, taxonomy.parents), levels, assigned, ids, refused)
+    columns: Columns = _USUAL_COLUMNS,
+) -> Corpus:
+    """A checked corpus in this taxonomy. Labels, limits and rejections that are passed replace the records' own."""
+    records = as_records(taxonomy, texts, columns, labelled=None if labels is None else False)
+    if isinstance(records, list):
+        if records and labels is None:
+            raise InputError(f"{name}: pass the labels beside the texts, or records that have them")
+        records = Corpus(taxonomy, texts=records)
+    count = len(records)
+    assigned = as_matrix(taxonomy, records.labels if labels is None else labels, count, name)
+    matrices = LabelMatrices(
+        assigned=assigned,
+        closed=reach(assigned, taxonomy.parents),
+        rejected=as_matrix(taxonomy, records.rejected if rejected is None else rejected, count, "rejected"),
+        limits=_as_limits(taxonomy, records.complete_to_level if limits is None else limits, count),
+    )
+    return records.with_matrices(taxonomy, matrices)
 
 
-def without_unlabelled(examples: Examples, name: str, with_rejected: bool = False) -> Examples:
-    """The examples that have a label or, if `with_rejected`, a rejected one. The others are counted in a warning."""
-    labelled = examples.labels.getnnz(1) > 0
-    rows = np.flatnonzero(labelled | (with_rejected & (examples.rejected.getnnz(1) > 0)))
-    if not len(rows) and (len(examples) or name != "training"):
+def _as_limits(taxonomy: Taxonomy, limits: Iterable[Any] | int, count: int) -> np.ndarray:
+    """The level down to which each of `count` records is complete, from one `complete_to_level` or one for each."""
+    checked = map(check_limit, limits if isinstance(limits, Iterable) else [limits] * count)
+    levels = [taxonomy.depth if limit is None else min(limit, taxonomy.depth) for limit in checked]
+    if len(levels) != count:
+        raise InputError(f"complete_to_level: {counted(len(levels), 'row')} for {counted(count, 'text')}")
+    return np.array(levels, np.int32)
+
+
+def without_unlabelled(corpus: Corpus, name: str, with_rejected: bool = False) -> Corpus:
+    """The records that have a label or, if `with_rejected`, a rejected one. The others are counted in a warning."""
+    matrices = corpus.matrices
+    labelled = matrices.assigned.getnnz(1) > 0
+    rows = np.flatnonzero(labelled | (with_rejected & (matrices.rejected.getnnz(1) > 0)))
+    if not len(rows) and (len(corpus) or name != "training"):
         hint = "; texts without labels go under --unlabelled" if name == "training" else ""
         raise InputError(f"no {name} document has a label{hint}")
-    warn_count(len(examples) - len(rows), f"{name} document", "skipped {} with no label")
-    # A document that has only rejected labels says nothing of any other label.
-    return replace(examples, limits=examples.limits * labelled).subset(rows)
+    warn_count(len(corpus) - len(rows), f"{name} document", "skipped {} with no label")
+    if labelled.all():
+        return corpus
+    # A record that has only rejected labels says nothing of any other label.
+    return corpus.with_matrices(corpus.taxonomy, matrices._replace(limits=matrices.limits * labelled)).subset(rows)
 
 
 def check_rejected(taxonomy: Taxonomy, labels: sp.csr_matrix, rejected: sp.csr_matrix, fault: str) -> None:
@@ -168,7 +199,8 @@ def as_query(
     if not isinstance(top_k, int | np.integer) or top_k < 0:
         raise InputError(f"top_k must be a whole number of 0 or more, got {top_k!r}")
     level = 1 if from_level is None else check_level(from_level, taxonomy)
-    written, refused = as_matrix(taxonomy, known, count, "known"), as_matrix(taxonomy, rejected, count, "rejected")
+    written = as_matrix(taxonomy, known, count, "known")
+    refused = as_matrix(taxonomy, rejected, count, "rejected")
     closed = reach(written, taxonomy.parents)
     # As assigned, a term may be rejected for being too broad beside a narrower one.
     fault = "it is known" if assigned else "it or a label under it is known"

@@ -23,7 +23,7 @@ from hiergraph.inference.thresholds import rarity
 from hiergraph.native import threaded
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.dense import MOST_CELLS
-from hiergraph.scoring.query import Examples, Query, Task
+from hiergraph.scoring.query import Query, Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.fingerprints import fingerprints
@@ -54,7 +54,8 @@ class TrainingSummary:
     history: list[dict[str, float]]
     text_columns: tuple[str, ...] = ()
     learned: int = 0
-    kept: Examples | None = None
+    kept: Corpus | None = None
+    kept_unlabelled: Sequence[str] = ()
 
 
 @dataclass
@@ -105,7 +106,7 @@ class Predictor:
         """`predict`, for arguments as a user gives them to `Tagger.suggest`."""
         if isinstance(texts, Corpus):
             known, rejected = texts.labels if known is None else known, texts.rejected if rejected is None else rejected
-        texts = as_texts(texts)
+        texts = as_texts(self.taxonomy, texts)
         query = as_query(self.taxonomy, len(texts), known, rejected, from_level, top_k, bool(assigned))
         if not self.is_calibrated and min_precision is None:
             warn(NOT_CALIBRATED)
@@ -143,6 +144,10 @@ class Predictor:
         _check_specific(specific, assigned)
         self._check_promise()
         return promise(self.postprocessor(assigned).thresholds.get(task), min_precision, specific)
+
+    def texts_of(self, records: Texts) -> list[str]:
+        """The texts of records in any form that a user may give."""
+        return as_texts(self.taxonomy, records)
 
     def has_seen(self, texts: Sequence[str]) -> np.ndarray:
         """Whether each text is a training text."""

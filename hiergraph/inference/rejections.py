@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, row_arrays
-from hiergraph.scoring.query import Examples, Query
+from hiergraph.corpus import Corpus
+from hiergraph.scoring.query import Query
 from hiergraph.text.fingerprints import fingerprints
 
 
@@ -28,11 +29,13 @@ class Rejections:
     closed: sp.csr_matrix
 
     @classmethod
-    def of(cls, examples: Examples, earlier: Rejections | None = None) -> Rejections | None:
+    def of(cls, corpus: Corpus, earlier: Rejections | None = None) -> Rejections | None:
         """The rejections of some documents, which replace any earlier ones for their texts; None for none."""
-        if earlier is None and not examples.rejected.nnz:
+        if earlier is None and not corpus.matrices.rejected.nnz:
             return None
-        parts = [cls(fingerprints(examples.texts), examples.rejected, examples.rejected > examples.labels)]
+        parts = [
+            cls(fingerprints(corpus.texts), corpus.matrices.rejected, corpus.matrices.rejected > corpus.matrices.closed)
+        ]
         parts += [earlier] if earlier else []
         prints, first = np.unique(np.concatenate([each.fingerprints for each in parts]), return_index=True)
         assigned, closed = (

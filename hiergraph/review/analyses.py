@@ -70,11 +70,11 @@ def nearest_recall(tagger: Tagger, corpus: Corpus, sizes: Sequence[int] = (20, 5
     import torch
 
     model = _hvhmc(tagger)
-    examples = as_labelled(model.taxonomy, corpus)
-    truth = examples.labels
-    chosen = predictor_of(tagger).suggest(examples.texts).chosen_matrix()
-    documents = model.embed(model.vocabulary.encode(examples.texts))
-    documents, most = torch.nn.functional.normalize(documents - documents.mean(0)), min(max(sizes), len(examples))
+    corpus = as_labelled(model.taxonomy, corpus)
+    truth = corpus.matrices.closed
+    chosen = predictor_of(tagger).suggest(corpus.texts).chosen_matrix()
+    documents = model.embed(model.vocabulary.encode(corpus.texts))
+    documents, most = torch.nn.functional.normalize(documents - documents.mean(0)), min(max(sizes), len(corpus))
     nearest = torch.cat([(part @ documents.T).topk(most).indices for part in model.labels.split(_LABELS_AT_ONCE)])
     pairs = np.array(nearest.flatten().tolist()), np.arange(len(nearest)).repeat(most)
     true, given = (cells(matrix, *pairs).reshape(-1, most) for matrix in (truth, chosen))

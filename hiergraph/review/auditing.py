@@ -19,7 +19,7 @@ from hiergraph.models.settings import given_settings
 from hiergraph.review.label_errors import CheckedLabels, check_labels, error_probabilities
 from hiergraph.review.neighbor_features import NeighborFeatures
 from hiergraph.scoring.cases import down_to
-from hiergraph.scoring.query import Examples, Query
+from hiergraph.scoring.query import Query
 from hiergraph.text.fingerprints import fingerprints
 
 if TYPE_CHECKING:
@@ -56,8 +56,9 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5, assigned: bool = Fa
         raise InputError(f"folds must be a whole number of 2 or more, got {folds!r}")
     predictor_of(tagger).postprocessor(assigned)  # refuses a model that lacks this reading
     taxonomy = predictor_of(tagger).taxonomy
-    examples, rejected = as_labelled(taxonomy, corpus), taxonomy.encode(corpus.rejected, close=False)
-    neighbors = NeighborFeatures(taxonomy, examples, predictor_of(tagger).scorer.vocabulary, assigned)
+    corpus = as_labelled(taxonomy, corpus)
+    rejected = corpus.matrices.rejected
+    neighbors = NeighborFeatures(taxonomy, corpus, predictor_of(tagger).scorer.vocabulary, assigned)
     generator, findings, parts = np.random.default_rng(tagger.seed), list[Finding](), []
 
     def note(kind: Literal["missing", "doubtful"], rows: np.ndarray, columns: np.ndarray, scores: np.ndarray) -> None:
@@ -66,12 +67,12 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5, assigned: bool = Fa
             for row, column, score in zip(rows, columns, scores.round(8).tolist(), strict=True)
         )
 
-    for predictor, unseen in _out_of_sample(tagger, examples, folds):
+    for predictor, unseen in _out_of_sample(tagger, corpus, folds):
         for rows in np.array_split(unseen, len(unseen) // _AT_ONCE + 1):
-            found = _missing(predictor, examples.subset(rows), rejected[rows], assigned)
+            found = _missing(predictor, corpus.subset(rows), rejected[rows], assigned)
             note("missing", rows[found.row], found.col, found.data)
-            if len(labelled := rows[examples.labels[rows].getnnz(1) > 0]):
-                parts.append(check_labels(predictor, examples, neighbors, labelled, generator, assigned))
+            if len(labelled := rows[corpus.matrices.closed[rows].getnnz(1) > 0]):
+                parts.append(check_labels(predictor, corpus, neighbors, labelled, generator, assigned))
     if parts:
         checked = CheckedLabels.join(parts)
         doubts = error_probabilities(checked)
@@ -80,10 +81,10 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5, assigned: bool = Fa
     return sorted(findings, key=lambda finding: -finding["score"])
 
 
-def _out_of_sample(tagger: Tagger, examples: Examples, folds: int) -> Iterator[tuple[Predictor, np.ndarray]]:
+def _out_of_sample(tagger: Tagger, corpus: Corpus, folds: int) -> Iterator[tuple[Predictor, np.ndarray]]:
     """Models, each with the rows that it has not seen. Those that must be trained come first, to fail early."""
-    predictor, prints = predictor_of(tagger), fingerprints(examples.texts)
-    seen, labelled = predictor.has_seen(examples.texts), examples.labels.getnnz(1) > 0
+    predictor, prints = predictor_of(tagger), fingerprints(corpus.texts)
+    seen, labelled = predictor.has_seen(corpus.texts), corpus.matrices.closed.getnnz(1) > 0
     if seen.any():
         from hiergraph.training import splits
         from hiergraph.training.trainer import Trainer
@@ -104,16 +105,16 @@ def _out_of_sample(tagger: Tagger, examples: Examples, folds: int) -> Iterator[t
         for number, mask in enumerate(masks, 1):
             trainer.run.say(f"training model {number} of {len(masks)}, for documents that the model has seen")
             yield (
-                trainer.quiet().fit(examples.subset(np.flatnonzero(~mask & labelled)), None),
+                trainer.quiet().fit(corpus.subset(np.flatnonzero(~mask & labelled)), None),
                 np.flatnonzero(mask & seen),
             )
     if not seen.all():
         yield predictor, np.flatnonzero(~seen)
 
 
-def _missing(predictor: Predictor, examples: Examples, rejected: sp.csr_matrix, assigned: bool) -> sp.coo_matrix:
+def _missing(predictor: Predictor, corpus: Corpus, rejected: sp.csr_matrix, assigned: bool) -> sp.coo_matrix:
     """The scores of likely labels that documents lack. It tags from nothing: completion assumes that one is missing."""
-    nothing, had = empty_rows(*rejected.shape), examples.assigned if assigned else examples.labels
+    nothing, had = empty_rows(*rejected.shape), corpus.matrices.assigned if assigned else corpus.matrices.closed
     query = replace(Query.given(nothing), rejected=rejected, top_k=0, assigned=nothing if assigned else None)
-    scores = down_to(predictor.taxonomy, predictor.predict(examples.texts, query).score_matrix(), examples.limits)
+    scores = down_to(predictor.taxonomy, predictor.predict(corpus.texts, query).score_matrix(), corpus.matrices.limits)
     return sp.coo_matrix(scores.multiply((scores >= _LEAST_MISSING) > had))

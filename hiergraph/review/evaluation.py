@@ -15,6 +15,7 @@ from hiergraph.inference.precision import Promise
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.scoring.cases import Cases, down_to, pose
 from hiergraph.scoring.query import Task
+from hiergraph.scoring.reading import Reading
 
 if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
@@ -76,7 +77,7 @@ def precision_promise(
 def run_task(predictor: Predictor, corpus: Corpus, task: str, assigned: bool) -> Outcome:
     """Pose a corpus as a task, and answer it."""
     taxonomy = predictor.taxonomy
-    cases = pose(Task.parse(task, taxonomy), taxonomy, as_labelled(taxonomy, corpus), assigned)
+    cases = pose(Task.parse(task, taxonomy), as_labelled(taxonomy, corpus), Reading.of(assigned))
     if not len(cases.rows):
         raise InputError(f"no document has a label to find in the task {task!r}")
     seen, top_k = int(predictor.has_seen(cases.texts).sum()), _TOP_K_ASSIGNED if assigned else _TOP_K

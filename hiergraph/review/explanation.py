@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from hiergraph.errors import tallied
-from hiergraph.inference.arguments import as_query, as_texts
+from hiergraph.inference.arguments import as_query
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.review.neighbors import document_labels, nearest_documents, neighbors_expert
@@ -90,7 +90,7 @@ def explain(
     predictor = predictor_of(tagger)
     taxonomy = predictor.taxonomy.in_language(language) if language else predictor.taxonomy
     query = as_query(predictor.taxonomy, 1, [known], None, from_level, 0, assigned)
-    predictions = predictor.predict(as_texts([text]), query)
+    predictions = predictor.predict(predictor.texts_of([text]), query)
     chosen, (answer,) = predictions.chosen_matrix(), predictions.answers()
     if not answer["labels"]:
         return []

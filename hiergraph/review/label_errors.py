@@ -10,10 +10,11 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from hiergraph.arrays import cells, empty_rows
+from hiergraph.corpus import Corpus
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.predictor import Predictor, find_candidates
 from hiergraph.review.neighbor_features import NeighborFeatures
-from hiergraph.scoring.query import Examples, Query
+from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import reach
 
 # The share of assigned labels that are taken to be errors, before the text is read.
@@ -47,7 +48,7 @@ class CheckedLabels:
 
 def check_labels(
     predictor: Predictor,
-    examples: Examples,
+    corpus: Corpus,
     neighbors: NeighborFeatures,
     rows: np.ndarray,
     generator: np.random.Generator,
@@ -57,13 +58,13 @@ def check_labels(
     taxonomy, checked = predictor.taxonomy, neighbors.checked[rows] > 0
     places, real = checked.nonzero()
     noise = generator.integers(len(taxonomy), size=len(rows))
-    hosts = np.flatnonzero(~cells(examples.labels, rows, noise))
+    hosts = np.flatnonzero(~cells(corpus.matrices.closed, rows, noise))
     replaced = checked.indices[checked.indptr[hosts] + generator.integers(checked.getnnz(1)[hosts])]
     places, labels = np.append(places, hosts), np.append(real, noise[hosts])
     order = np.argsort(places, kind="stable")
     places, labels, absent, planted = places[order], labels[order], np.append(real, replaced)[order], order >= len(real)
     others = checked[places] > _one_each(absent, len(taxonomy))
-    texts, known = [examples.texts[row] for row in rows[places]], reach(others, taxonomy.parents)
+    texts, known = [corpus.texts[row] for row in rows[places]], reach(others, taxonomy.parents)
     required = reach(_one_each(labels, len(taxonomy)), taxonomy.parents)
     beside = replace(Query.given(known), required=required, top_k=0, assigned=others if assigned else None)
     nothing, had = empty_rows(*known.shape), others + _one_each(labels, len(taxonomy)) if assigned else known + required

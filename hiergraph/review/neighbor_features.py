@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import Rows, WeightedRows, cells, empty_rows, row_numbers
+from hiergraph.corpus import Corpus
 from hiergraph.experts.neighbors.search import DocumentIndex, heaviest_terms, nearest
 from hiergraph.native import threaded
 from hiergraph.scoring.cases import most_specific
-from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Tfidf, Vocabulary
 
@@ -35,16 +35,20 @@ class NeighborFeatures:
         together: For two labels, the number of documents in which both are checked.
     """
 
-    def __init__(self, taxonomy: Taxonomy, examples: Examples, vocabulary: Vocabulary, assigned: bool = False) -> None:
+    def __init__(self, taxonomy: Taxonomy, corpus: Corpus, vocabulary: Vocabulary, assigned: bool = False) -> None:
         self.taxonomy = taxonomy
-        self.limits = examples.limits
-        self.checked = (examples.assigned if assigned else most_specific(taxonomy, examples.labels)).astype(np.float32)
-        self.uses = examples.labels.getnnz(0)
+        self.limits = corpus.matrices.limits
+        self.checked = (
+            corpus.matrices.assigned if assigned else most_specific(taxonomy, corpus.matrices.closed)
+        ).astype(np.float32)
+        self.uses = corpus.matrices.closed.getnnz(0)
         self.checked_uses = self.checked.getnnz(0)
         self.together = (self.checked.T @ self.checked).tocsr()
-        tokens = vocabulary.encode(examples.texts)
+        tokens = vocabulary.encode(corpus.texts)
         self.words = Tfidf.fit(tokens, len(vocabulary)).transform(tokens)
-        self.index = DocumentIndex.build(heaviest_terms(self.words, _KEPT_WORDS), len(vocabulary), examples.labels)
+        self.index = DocumentIndex.build(
+            heaviest_terms(self.words, _KEPT_WORDS), len(vocabulary), corpus.matrices.closed
+        )
 
     def describe(self, rows: np.ndarray, labels: np.ndarray, others: sp.csr_matrix) -> dict[str, np.ndarray]:
         """The features of each of `labels`, in the document at `rows`, beside the labels in `others`.

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from hiergraph.arrays import WeightedRows, row_numbers
 from hiergraph.errors import InputError
 from hiergraph.experts.neighbors.model import NeighborsExpert
-from hiergraph.inference.arguments import Labels, Texts, as_query, as_texts
+from hiergraph.inference.arguments import Labels, Texts, as_query
 from hiergraph.inference.predictor import Predictor, map_batches, predictor_of
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import reach
@@ -42,7 +42,8 @@ def neighbor_graph(tagger: Tagger, texts: Texts, known: Labels | None = None) ->
 
     from hiergraph.graphs.adjacency import set_edges
 
-    predictor, texts = predictor_of(tagger), as_texts(texts)
+    predictor = predictor_of(tagger)
+    texts = predictor.texts_of(texts)
     if (expert := neighbors_expert(predictor)) is None:
         raise InputError("this graph needs the model hybrid with the expert neighbors")
     query = as_query(predictor.taxonomy, len(texts), known, None, None, 0, False)

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.errors import InputError, tallied
-from hiergraph.inference.arguments import Texts, as_query, as_texts
+from hiergraph.inference.arguments import Texts, as_query
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.fingerprints import fingerprints
@@ -48,7 +48,8 @@ def pick(tagger: Tagger | Predictor, texts: Texts, count: int | None = None) -> 
     Returns:
         The positions of the texts, the most useful first. Copies, and texts that the tagger has learned, come last.
     """
-    predictor, texts = predictor_of(tagger), as_texts(texts)
+    predictor = predictor_of(tagger)
+    texts = predictor.texts_of(texts)
     if count is not None and (not isinstance(count, int | np.integer) or count < 0):
         raise InputError(f"count must be a whole number of 0 or more, got {count!r}")
     first = np.unique(fingerprints(texts), return_index=True)[1]

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.scoring.query import Examples, Query, Task
+from hiergraph.corpus import Corpus
+from hiergraph.scoring.query import Query, Task
+from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import Taxonomy, reach
 
 
@@ -17,7 +19,7 @@ class Cases:
 
     Attributes:
         task: The task.
-        rows: Their positions among the examples.
+        rows: Their positions in the corpus.
         texts: Their texts.
         query: What they are given.
         truth: The labels to find.
@@ -32,31 +34,35 @@ class Cases:
     limits: np.ndarray
 
 
-def pose(task: Task, taxonomy: Taxonomy, examples: Examples, assigned: bool = False) -> Cases:
+def pose(task: Task, corpus: Corpus, reading: Reading = Reading.CLOSED) -> Cases:
     """The cases of a task in a reading.
 
     `half` gives half of a document's most specific labels, or in the assigned reading half of those that were written.
     """
+    taxonomy = corpus.taxonomy
+    labels = corpus.matrices
     if task.completes:
-        given = _half(
-            taxonomy, examples.assigned if assigned else most_specific(taxonomy, examples.labels), examples.ids
-        )
-        return pose_with(task, taxonomy, examples, given, assigned, given.getnnz(1) > 0)
-    above = down_to(taxonomy, examples.labels, np.full(len(examples), task.from_level - 1))
-    return pose_with(task, taxonomy, examples, most_specific(taxonomy, above), assigned)
+        whole = reading.truth(labels.assigned, most_specific(taxonomy, labels.closed))
+        given = _half(taxonomy, whole, corpus.ids)
+        return pose_with(task, corpus, given, reading, usable=given.getnnz(1) > 0)
+    above = down_to(taxonomy, labels.closed, np.full(len(corpus), task.from_level - 1))
+    return pose_with(task, corpus, most_specific(taxonomy, above), reading)
 
 
 def pose_with(
-    task: Task, taxonomy: Taxonomy, examples: Examples, given: sp.csr_matrix, assigned: bool,
-    usable: np.ndarray | bool = True,
-) -> Cases:  # fmt: skip
+    task: Task, corpus: Corpus, given: sp.csr_matrix, reading: Reading, usable: np.ndarray | bool = True
+) -> Cases:
     """The cases among the `usable` documents, each of which is given some labels."""
-    known = reach(given, taxonomy.parents)
-    to_find = examples.assigned > (known if task.from_level > 1 else given) if assigned else examples.labels > known
-    truth = down_to(taxonomy, to_find, examples.limits)
+    labels = corpus.matrices
+    known = reach(given, corpus.taxonomy.parents)
+    # As assigned, an ancestor of a given label may still have to be found, unless it lies above the task's level.
+    settled = known if task.from_level > 1 else reading.truth(given, known)
+    truth = down_to(corpus.taxonomy, reading.truth(labels.assigned, labels.closed) > settled, labels.limits)
     rows = np.flatnonzero((truth.getnnz(1) > 0) & usable)
-    query = replace(Query.given(known[rows], task.from_level), assigned=given[rows] if assigned else None)
-    return Cases(task, rows, [examples.texts[row] for row in rows], query, truth[rows], examples.limits[rows])
+    query = Query.given(known[rows], task.from_level)
+    if reading is Reading.ASSIGNED:
+        query = replace(query, assigned=given[rows])
+    return Cases(task, rows, [corpus.texts[row] for row in rows], query, truth[rows], labels.limits[rows])
 
 
 def down_to(taxonomy: Taxonomy, matrix: sp.csr_matrix, limits: np.ndarray) -> sp.csr_matrix:

@@ -1,64 +1,17 @@
-"""Labelled documents, the tasks, and what a model is told about the documents that it scores."""
+"""The tasks, and what a model is told about the documents that it scores."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import empty_rows
 from hiergraph.errors import InputError
+from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import Taxonomy
-
-
-@dataclass
-class Examples:
-    """Labelled documents to learn from or to measure on.
-
-    Attributes:
-        texts: Each document's text.
-        labels: Its labels, closed under ancestors.
-        limits: The level down to which its labels are complete.
-        assigned: Its labels as they were written.
-        ids: Its id.
-        rejected: The labels that someone has refused for it.
-        unlabelled: Further texts, which have no labels. A subset keeps them all.
-        cache: What has been built from the texts alone. Subsets share it, so that cross-fitting builds it once.
-    """
-
-    texts: list[str]
-    labels: sp.csr_matrix
-    limits: np.ndarray
-    assigned: sp.csr_matrix
-    ids: list[str | int]
-    rejected: sp.csr_matrix
-    unlabelled: Sequence[str] = ()
-    cache: dict[str, Any] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def subset(self, rows: np.ndarray) -> Examples:
-        texts, ids = [self.texts[row] for row in rows], [self.ids[row] for row in rows]
-        arrays = {name: getattr(self, name)[rows] for name in ("labels", "limits", "assigned", "rejected")}
-        return replace(self, texts=texts, ids=ids, **arrays)
-
-    def followed_by(self, other: Examples) -> Examples:
-        """These documents and then the other ones, with the unlabelled texts of both."""
-        labels, assigned, rejected = (
-            sp.vstack([getattr(self, name), getattr(other, name)], "csr") for name in ("labels", "assigned", "rejected")
-        )
-        limits, unlabelled = np.concatenate([self.limits, other.limits]), [*self.unlabelled, *other.unlabelled]
-        return Examples(self.texts + other.texts, labels, limits, assigned, self.ids + other.ids, rejected, unlabelled)
-
-    @property
-    def num_labelled(self) -> int:
-        """The number of documents with a label. The others have only rejected ones."""
-        return int(np.count_nonzero(np.diff(self.labels.indptr)))
 
 
 @dataclass(frozen=True, order=True)
@@ -75,6 +28,7 @@ class Task:
 
     @classmethod
     def parse(cls, name: str, taxonomy: Taxonomy) -> Task:
+        """The task that `evaluate --task` calls by this name."""
         match = re.fullmatch(r"tag|half|refine(\d{1,3})", name.lower())
         if not match:
             raise InputError(f"unknown task {name!r}; the tasks are tag, half, refine2, refine3 and so on")
@@ -84,7 +38,8 @@ class Task:
         return f"refine{self.from_level}" if self.from_level > 1 else "half" if self.completes else "tag"
 
 
-TAG, COMPLETE = Task(), Task(completes=True)
+TAG = Task()
+COMPLETE = Task(completes=True)
 
 
 @dataclass
@@ -124,7 +79,13 @@ class Query:
         """Whether it asks for the labels that a cataloguer would write."""
         return self.assigned is not None
 
+    @property
+    def reading(self) -> Reading:
+        """The reading that it asks for."""
+        return Reading.of(self.is_assigned)
+
     def subset(self, rows: slice | np.ndarray) -> Query:
+        """The query of some of the documents."""
         nothing = empty_rows(len(np.arange(len(self))[rows]), self.known.shape[1])  # cheaper than slicing
         matrices = {name: each for name, each in vars(self).items() if sp.issparse(each)}
         return replace(self, **{name: each[rows] if each.nnz else nothing for name, each in matrices.items()})

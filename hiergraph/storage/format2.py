@@ -3,6 +3,7 @@
 import json
 import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,6 +13,8 @@ import numpy as np
 import safetensors.numpy
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, json_array, prefixed, row_arrays
+from hiergraph.corpus import Corpus
+from hiergraph.corpus.container import LabelMatrices
 from hiergraph.errors import InputError
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer, added_taxonomy
 from hiergraph.inference.assigned import ASSIGNED_FEATURES, AssignedFeatures
@@ -25,7 +28,7 @@ from hiergraph.inference.thresholds import CUTS, PrecisionCurve, Thresholds
 from hiergraph.models.custom.model import MAX_TOKENS, CustomConfig, CustomScorer
 from hiergraph.models.registry import MODELS, model_name
 from hiergraph.scoring.model import registered_class
-from hiergraph.scoring.query import Examples, Task
+from hiergraph.scoring.query import Task
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.storage.folder import MANIFEST, read_file
 from hiergraph.storage.settings import FROZEN_DEFAULTS
@@ -75,7 +78,9 @@ def encode(predictor: Predictor) -> Contents:
     scorer, training, name = predictor.scorer, predictor.training, model_name(predictor.scorer.config)
     arrays = prefixed("model", scorer.to_arrays())
     arrays |= {"training.support": training.support, "training.fingerprints": training.fingerprints}
-    arrays |= prefixed("kept", {} if training.kept is None else _encode_examples(training.kept))
+    arrays |= prefixed(
+        "kept", {} if training.kept is None else _encode_examples(training.kept, training.kept_unlabelled)
+    )
     arrays |= prefixed("rejections", predictor.rejections.to_arrays() if predictor.rejections else {})
     if isinstance(scorer.config, CustomConfig):
         settings = scorer.config.arguments
@@ -126,6 +131,7 @@ def decode(contents: Contents, device: str) -> Predictor:
         tuple(map(str, manifest["training"].get("text_columns", ()))),
         int(_number(manifest["training"].get("learned", 0), 0, math.inf)),
         _decode_examples(arrays.group("kept"), taxonomy) if "kept.texts" in arrays else None,
+        arrays.json("kept.unlabelled") if "kept.texts" in arrays else (),
     )
     context = ContextFeatures(taxonomy, training.support, documents, scorer.floor)
     closed = _decode_postprocessor(manifest["closed"], arrays.group("closed"), scorer, context, None)
@@ -232,13 +238,17 @@ def _decode_thresholds(entry: Json) -> Thresholds:
     )
 
 
-def _encode_examples(examples: Examples) -> ArrayDict:
-    arrays = {name: json_array(list(getattr(examples, name))) for name in ("texts", "ids", "unlabelled")}
-    arrays |= row_arrays("assigned", Rows.of(examples.assigned)) | row_arrays("rejected", Rows.of(examples.rejected))
-    return arrays | {"limits": examples.limits}
+def _encode_examples(examples: Corpus, unlabelled: Sequence[str]) -> ArrayDict:
+    arrays = {name: json_array(list(getattr(examples, name))) for name in ("texts", "ids")} | {
+        "unlabelled": json_array(list(unlabelled))
+    }
+    arrays |= row_arrays("assigned", Rows.of(examples.matrices.assigned)) | row_arrays(
+        "rejected", Rows.of(examples.matrices.rejected)
+    )
+    return arrays | {"limits": examples.matrices.limits}
 
 
-def _decode_examples(arrays: CheckedArrays, taxonomy: Taxonomy) -> Examples:
+def _decode_examples(arrays: CheckedArrays, taxonomy: Taxonomy) -> Corpus:
     texts, ids, unlabelled = map(arrays.json, ("texts", "ids", "unlabelled"))
     arrays.require(
         len(ids) == len(texts) and all(type(each) is str for each in texts + unlabelled), "texts", "is wrong"
@@ -247,7 +257,9 @@ def _decode_examples(arrays: CheckedArrays, taxonomy: Taxonomy) -> Examples:
         arrays.rows(name, len(texts), len(taxonomy)).to_matrix(len(taxonomy)) for name in ("assigned", "rejected")
     )
     limits = arrays.within("limits", np.int32, 0, taxonomy.depth, len(texts))
-    return Examples(texts, reach(assigned, taxonomy.parents), limits, assigned, ids, rejected, unlabelled)
+    return Corpus(taxonomy, ids, texts).with_matrices(
+        taxonomy, LabelMatrices(assigned, reach(assigned, taxonomy.parents), rejected, limits)
+    )
 
 
 def _encode_labels(taxonomy: Taxonomy) -> list[Json]:

@@ -9,11 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import cells
+from hiergraph.corpus import Corpus
 from hiergraph.inference.predictor import Predictor, find_candidates, map_batches
 from hiergraph.inference.thresholds import rarity
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with
-from hiergraph.scoring.query import COMPLETE, TAG, Examples, Query, Task
+from hiergraph.scoring.query import COMPLETE, TAG, Query, Task
+from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.training.ranker import fit_ranker
@@ -53,7 +55,7 @@ def validation_f1(scorer: Scorer, cases: Cases) -> float:
     return best_f1(checked.candidates.logits[checked.counted], checked.right[checked.counted], cases.truth.nnz)
 
 
-def check_every_task(predictor: Predictor, unseen: Examples, assigned: bool) -> list[CheckedCandidates]:
+def check_every_task(predictor: Predictor, unseen: Corpus, assigned: bool) -> list[CheckedCandidates]:
     """Pose the documents as every task, with every expert. The context features are of this model's training data."""
     scorer, postprocessor = predictor.scorer, predictor.postprocessor(assigned)
 
@@ -97,17 +99,17 @@ def calibrate(predictor: Predictor, checked: Sequence[CheckedCandidates], assign
         postprocessor.thresholds[task] = thresholds
 
 
-def _pose_all(taxonomy: Taxonomy, examples: Examples, assigned: bool) -> list[Cases]:
-    numbers, levels = np.arange(len(examples)), range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
-    examples = replace(examples, ids=list(range(len(examples))))  # so that the ids of a file do not change the model
+def _pose_all(taxonomy: Taxonomy, corpus: Corpus, assigned: bool) -> list[Cases]:
+    numbers, levels = np.arange(len(corpus)), range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
+    corpus = replace(corpus, ids=list(range(len(corpus))))  # so that the ids of a file do not change the model
     # As assigned a document has several times the candidates, and refining is the rare task.
-    refined = examples.subset(numbers[: max(len(examples) // 8, _FEWEST_REFINED)]) if assigned else examples
-    posed = [pose(task, taxonomy, examples, assigned) for task in (TAG, COMPLETE)]
-    posed += [pose(Task(level), taxonomy, refined, assigned) for level in levels]
+    refined = corpus.subset(numbers[: max(len(corpus) // 8, _FEWEST_REFINED)]) if assigned else corpus
+    posed = [pose(task, corpus, Reading.of(assigned)) for task in (TAG, COMPLETE)]
+    posed += [pose(Task(level), refined, Reading.of(assigned)) for level in levels]
     # Under `half` a known label never lacks its children. In a catalogue of broad labels it does.
-    broad = down_to(taxonomy, examples.labels, 1 + numbers // 8 % np.clip(taxonomy.depth - 1, 1, 3))
-    every = 8 if len(posed[1].rows) > len(examples) / 8 else 1
+    broad = down_to(taxonomy, corpus.matrices.closed, 1 + numbers // 8 % np.clip(taxonomy.depth - 1, 1, 3))
+    every = 8 if len(posed[1].rows) > len(corpus) / 8 else 1
     posed.append(
-        pose_with(COMPLETE, taxonomy, examples, most_specific(taxonomy, broad), assigned, numbers % every == 0)
+        pose_with(COMPLETE, corpus, most_specific(taxonomy, broad), Reading.of(assigned), numbers % every == 0)
     )
     return [cases for cases in posed if len(cases.rows)]

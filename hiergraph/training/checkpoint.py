@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,11 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError, warn
 from hiergraph.io.files import Source, check_writable, opened, replacing
 from hiergraph.models.settings import Config
 from hiergraph.nn import processes
-from hiergraph.scoring.query import Examples
-from hiergraph.taxonomy import Taxonomy
 
 State = tuple[dict[str, Any], dict[str, Tensor]]
 _FILE, _FORMAT = "state.safetensors", 1
@@ -87,23 +86,25 @@ class Checkpoint:
 
 
 def describe(
-    model: str, taxonomy: Taxonomy, config: Config, seed: int, examples: Examples, validation: Examples | None
+    model: str, config: Config, seed: int, corpus: Corpus, validation: Corpus | None, unlabelled: Sequence[str]
 ) -> dict[str, Any]:
     """All that a training depends on, under the names that a refusal to resume shows."""
 
-    def documents(examples: Examples) -> str:
-        arrays: tuple[Any, ...] = (examples.labels.indptr, examples.labels.indices, examples.limits)
-        arrays += (examples.assigned.indices, examples.rejected.indptr, examples.rejected.indices)
-        return _digest([*examples.texts, *examples.unlabelled]) + _digest(
-            each.astype("<i8").tobytes() for each in arrays
+    def documents(corpus: Corpus) -> str:
+        arrays: tuple[Any, ...] = (
+            corpus.matrices.closed.indptr,
+            corpus.matrices.closed.indices,
+            corpus.matrices.limits,
         )
+        arrays += (corpus.matrices.assigned.indices, corpus.matrices.rejected.indptr, corpus.matrices.rejected.indices)
+        return _digest([*corpus.texts, *unlabelled]) + _digest(each.astype("<i8").tobytes() for each in arrays)
 
     facts = {
         "the model": model,
         "the seed": seed,
         "the number of processes": processes.count(),
-        "the taxonomy": _digest(map(repr, taxonomy)),
-        "the training documents": documents(examples),
+        "the taxonomy": _digest(map(repr, corpus.taxonomy)),
+        "the training documents": documents(corpus),
         "the validation documents": validation and documents(validation),
         **{f"the setting {key}": value for key, value in asdict(config).items()},
     }

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from hiergraph.scoring.query import Examples
+from hiergraph.corpus import Corpus
 from hiergraph.taxonomy import Label, Taxonomy
 
 # A label's own documents are weighed against so many at the rate of its kind, and a kind against its wider kind.
@@ -14,16 +14,16 @@ _MOST_DOCUMENTS = 3
 _LAST_PART = re.compile(r"[^/#:_]*$")
 
 
-def assigned_shares(taxonomy: Taxonomy, examples: Examples) -> np.ndarray:
+def assigned_shares(taxonomy: Taxonomy, corpus: Corpus) -> np.ndarray:
     """For each label, the share of its documents to which it was assigned, smoothed towards labels of its kind.
 
     A thesaurus's group headings differ from its terms by their ids' namespace, by having children, by having no other
     names, or by their level. So a heading that no training document is under is still known to be one.
     """
     # A document that stops at its `complete_to_level` says nothing of what would be written on it.
-    complete = examples.limits >= taxonomy.depth
+    complete = corpus.matrices.limits >= taxonomy.depth
     rows = complete if complete.any() else ~complete
-    closed, assigned = examples.labels[rows].getnnz(0), examples.assigned[rows].getnnz(0)
+    closed, assigned = corpus.matrices.closed[rows].getnnz(0), corpus.matrices.assigned[rows].getnnz(0)
     is_leaf, weights = np.diff(taxonomy.children.indptr) == 0, closed.clip(max=_MOST_DOCUMENTS)
     own = weights * assigned / closed.clip(min=1)
     traits = [is_leaf.tolist(), *zip(*map(_traits, taxonomy), strict=True), taxonomy.levels.tolist()]

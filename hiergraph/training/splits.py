@@ -5,16 +5,16 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import scipy.sparse as sp
 
+from hiergraph.corpus import Corpus
 from hiergraph.errors import warn_count
-from hiergraph.scoring.query import Examples
 from hiergraph.text.fingerprints import fingerprints
 
 _SHARE, _MOST = 0.1, 3000
 
 
-def hold_out(examples: Examples, generator: np.random.Generator) -> np.ndarray:
+def hold_out(corpus: Corpus, generator: np.random.Generator) -> np.ndarray:
     """A mask of about a tenth of the documents. Copies of a text stay together, and every label keeps an example."""
-    labels, groups = examples.labels, np.unique(fingerprints(examples.texts), return_inverse=True)[1]
+    labels, groups = corpus.matrices.closed, np.unique(fingerprints(corpus.texts), return_inverse=True)[1]
     copies = sp.csr_matrix((np.ones(len(groups), np.int32), (groups, np.arange(len(groups)))))
     counts = copies @ labels.astype(np.int32)
     left, held = labels.getnnz(0), np.zeros(counts.shape[0], bool)
@@ -28,16 +28,18 @@ def hold_out(examples: Examples, generator: np.random.Generator) -> np.ndarray:
     return held[groups]
 
 
-def without_copies(examples: Examples) -> Examples:
+def without_copies(corpus: Corpus) -> Corpus:
     """The first of the documents that have one text and the same labels. Copies would make figures look surer."""
-    labels = (row.tobytes() for row in np.split(examples.assigned.indices, examples.assigned.indptr[1:-1]))
+    labels = (
+        row.tobytes() for row in np.split(corpus.matrices.assigned.indices, corpus.matrices.assigned.indptr[1:-1])
+    )
     first: dict[tuple[int, bytes], int] = {}
-    for row, key in enumerate(zip(fingerprints(examples.texts).tolist(), labels, strict=True)):
+    for row, key in enumerate(zip(fingerprints(corpus.texts).tolist(), labels, strict=True)):
         first.setdefault(key, row)
-    return examples.subset(np.array(list(first.values())))
+    return corpus.subset(np.array(list(first.values())))
 
 
-def without_training_texts(validation: Examples, training: Examples) -> Examples | None:
+def without_training_texts(validation: Corpus, training: Corpus) -> Corpus | None:
     """The validation documents whose texts are new, if any are. The others are counted in a warning."""
     seen = np.isin(fingerprints(validation.texts), fingerprints(training.texts))
     warn_count(int(seen.sum()), "validation text", "left out {} that also stood among the training texts")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device, memory_advice
-from hiergraph.errors import InputError, counted, warn_count
+from hiergraph.errors import InputError, counted
 from hiergraph.experts.config import HybridConfig
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.context import ContextFeatures
 from hiergraph.inference.postprocessor import Postprocessor
@@ -26,10 +27,11 @@ from hiergraph.models.registry import MODELS, model_name, resolve_config
 from hiergraph.models.settings import Config
 from hiergraph.nn import processes
 from hiergraph.scoring.cases import pose
-from hiergraph.scoring.query import TAG, Examples
+from hiergraph.scoring.query import TAG
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.fingerprints import fingerprints
+from hiergraph.text.sampling import MOST_UNLABELLED, sample_rows
 from hiergraph.training.calibration import CheckedCandidates, calibrate, check_every_task, validation_f1
 from hiergraph.training.checkpoint import Checkpoint, describe
 from hiergraph.training.loop import TrainingLoop
@@ -69,110 +71,119 @@ class Trainer:
         return cls(taxonomy, resolve_config(model, config), run)
 
     def fit(
-        self, examples: Examples, validation: Examples | None, checkpoint: Source | None = None, resume: bool = False
+        self,
+        corpus: Corpus,
+        validation: Corpus | None,
+        checkpoint: Source | None = None,
+        resume: bool = False,
+        common: CommonInputs | None = None,
     ) -> Predictor:
         """Train on the examples. Without `validation`, some of them are held out or all are cross-fitted."""
-        if not examples.num_labelled and not isinstance(self.config, HybridConfig):
+        common = common or CommonInputs()
+        if not corpus.num_labelled and not isinstance(self.config, HybridConfig):
             raise InputError("only the model hybrid can be trained with no labelled document")
         if resume and checkpoint is None:
             raise InputError("resume needs a checkpoint folder")
         if isinstance(self.config, CustomConfig):
             if resume:
                 raise InputError("only the built-in models keep checkpoints, so this one cannot resume")
-            shallow = int((examples.limits < self.taxonomy.depth).sum())
-            warn_count(
-                shallow, "document", "this model takes the missing labels of {} with complete_to_level for false"
-            )
-            return self._fit(examples, validation, None)
+            return self._fit(corpus, validation, None, common)
         saved = None
         if checkpoint is not None:
-            facts = describe(model_name(self.config), self.taxonomy, self.config, self.run.seed, examples, validation)
+            facts = describe(model_name(self.config), self.config, self.run.seed, corpus, validation, common.unlabelled)
             saved = Checkpoint(checkpoint, facts, resume)
         sizes = f"batch_size (now {self.config.batch_size}) or batch_tokens (now {self.config.batch_tokens:,})"
         with memory_advice(f"lower the setting {sizes}, then max_tokens, max_words or the model's sizes"):
-            return self._fit(examples, validation, saved)
+            return self._fit(corpus, validation, saved, common)
 
     def quiet(self) -> Trainer:
         """The same trainer without its progress messages."""
         return replace(self, run=replace(self.run, verbose=False))
 
-    def _fit(self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None) -> Predictor:
-        generator, kept, rejections = self.run.generator(Stage.SPLITS), self._to_keep(examples), Rejections.of(examples)
-        examples.cache.setdefault("texts", [*examples.unlabelled, *examples.texts])
+    def _fit(
+        self, corpus: Corpus, validation: Corpus | None, checkpoint: Checkpoint | None, common: CommonInputs
+    ) -> Predictor:
+        generator, kept, rejections = self.run.generator(Stage.SPLITS), self._to_keep(corpus), Rejections.of(corpus)
+        common.all_texts = [*common.unlabelled, *corpus.texts]
         checked: dict[bool, list[CheckedCandidates]] = {False: [], True: []}
 
-        def check(predictor: Predictor, unseen: Examples) -> None:
+        def check(predictor: Predictor, unseen: Corpus) -> None:
             for assigned, each in checked.items():
                 each += check_every_task(predictor, unseen, assigned)
 
-        validation = None if validation is None else without_training_texts(validation, examples)
+        validation = None if validation is None else without_training_texts(validation, corpus)
         if (
             validation is None
-            and len(examples) >= _SMALL_CORPUS
-            and (held := hold_out(examples, generator)).sum() >= _FEWEST_HELD
+            and len(corpus) >= _SMALL_CORPUS
+            and (held := hold_out(corpus, generator)).sum() >= _FEWEST_HELD
         ):
-            examples, validation = _split(examples, held)
+            corpus, validation = _split(corpus, held)
             self.run.say(f"holding out {counted(len(validation), 'document')} for validation")
         if validation is not None:
             validation = without_copies(validation)
             validation = validation.subset(generator.permutation(len(validation))[:_MOST_VALIDATED])
         else:
-            for number, held in enumerate(folds(fingerprints(examples.texts).tolist(), _FOLDS, generator), 1):
-                seen, unseen = _split(examples, held)
+            for number, held in enumerate(folds(fingerprints(corpus.texts).tolist(), _FOLDS, generator), 1):
+                seen, unseen = _split(corpus, held)
                 # A model that has met none of a fold's labels would teach the ranker that it is always wrong.
-                if unseen.assigned[:, seen.assigned.getnnz(0) > 0].nnz:
+                if unseen.matrices.assigned[:, seen.matrices.assigned.getnnz(0) > 0].nnz:
                     self.run.say(f"cross-fitting, fold {number}")
-                    check(self.quiet()._train(seen, None, None)[0], without_copies(unseen))
-        predictor, truncated = self._train(examples, validation, checkpoint)
+                    check(self.quiet()._train(seen, None, None, common)[0], without_copies(unseen))
+        predictor, truncated = self._train(corpus, validation, checkpoint, common)
         warn_truncated(truncated, predictor.scorer)
         if validation is not None:
             check(predictor, validation)
         for assigned, each in checked.items():
             with self.run.seeded(Stage.CALIBRATION):
                 calibrate(predictor, each, assigned)
-        if kept is not None and (count := len(kept) + len(kept.unlabelled)):
+        if kept is not None and isinstance(self.config, HybridConfig) and self.config.keep_texts:
+            predictor.training.kept_unlabelled = [
+                common.unlabelled[row] for row in sample_rows(common.unlabelled, MOST_UNLABELLED)
+            ]
+        if kept is not None and (count := len(kept) + len(predictor.training.kept_unlabelled)):
             self.run.say(
                 f"the model holds {counted(count, 'whole text')} for `learn`; keep_texts=false leaves them out"
             )
         predictor.training.kept, predictor.rejections = kept, rejections
         return predictor
 
-    def _to_keep(self, examples: Examples) -> Examples | None:
+    def _to_keep(self, corpus: Corpus) -> Corpus | None:
         """The documents for `partial_fit` to train on again, with those unlabelled texts that there is room for."""
-        config, room = self.config, _MOST_KEPT_CHARACTERS - sum(map(len, examples.texts))
+        config, room = self.config, _MOST_KEPT_CHARACTERS - sum(map(len, corpus.texts))
         allowed = isinstance(config, HybridConfig) and config.keep_texts and "neighbors" in config.experts
-        if not allowed or len(examples) >= _SMALL_CORPUS or room < 0:
-            return None if len(examples) else replace(examples, unlabelled=(), cache={})
-        texts = list(dict.fromkeys(examples.unlabelled))
-        texts = texts[:: max(math.ceil(len(texts) / _MOST_KEPT_UNLABELLED), 1)]
-        count = np.searchsorted(np.cumsum(list(map(len, texts))), room, "right")
-        return replace(examples, unlabelled=texts[:count], cache={})
+        if not allowed or len(corpus) >= _SMALL_CORPUS or room < 0:
+            return None if len(corpus) else corpus
+        return corpus
 
     def _train(
-        self, examples: Examples, validation: Examples | None, checkpoint: Checkpoint | None
+        self, corpus: Corpus, validation: Corpus | None, checkpoint: Checkpoint | None, common: CommonInputs
     ) -> tuple[Predictor, int]:
         """An uncalibrated predictor, and the number of training texts that were cut."""
-        self.run.say(f"building features from {counted(len(examples), 'document')}")
+        self.run.say(f"building features from {counted(len(corpus), 'document')}")
         scorer: Scorer
         if isinstance(self.config, CustomConfig):
             with self.run.seeded(Stage.BUILDING):
-                scorer = fit_custom(self.taxonomy, self.config, examples, str(self.run.device), self.run.seed)
+                scorer = fit_custom(self.taxonomy, self.config, corpus, str(self.run.device), self.run.seed)
             history, truncated = list[dict[str, float]](), 0
         else:
             module_class = resolve_name(MODELS[model_name(self.config)].training_module)
             with self.run.seeded(Stage.BUILDING):
-                module = module_class(self.taxonomy, self.config, examples, str(self.run.device)).to(self.run.device)
+                module = module_class(self.taxonomy, self.config, corpus, str(self.run.device), common).to(
+                    self.run.device
+                )
             validate = None
             if validation is not None:
                 watched = validation.subset(np.arange(min(len(validation), _WATCHED)))
-                validate = partial(validation_f1, cases=pose(TAG, self.taxonomy, watched))
+                validate = partial(validation_f1, cases=pose(TAG, watched))
             loop = TrainingLoop(module, self.config, validate, self.run, checkpoint)
             scorer, history, truncated = loop.finish(), loop.history, module.truncated
-        support, seen = examples.labels.getnnz(0), np.unique(fingerprints(examples.texts))
-        context = ContextFeatures(self.taxonomy, support, len(examples), scorer.floor)
-        summary = TrainingSummary(self.run.seed, len(examples), support, seen, history)
-        written = AssignedFeatures(self.taxonomy, examples.assigned.getnnz(0), assigned_shares(self.taxonomy, examples))
-        count, mixture = examples.num_labelled, None
+        support, seen = corpus.matrices.closed.getnnz(0), np.unique(fingerprints(corpus.texts))
+        context = ContextFeatures(self.taxonomy, support, len(corpus), scorer.floor)
+        summary = TrainingSummary(self.run.seed, len(corpus), support, seen, history)
+        written = AssignedFeatures(
+            self.taxonomy, corpus.matrices.assigned.getnnz(0), assigned_shares(self.taxonomy, corpus)
+        )
+        count, mixture = corpus.num_labelled, None
         if "zero_shot.probability" in scorer.feature_names:
             mixture = (count / (count + _HALF_OWN), _HALF_ZERO_SHOT / (count + _HALF_ZERO_SHOT))
         closed, assigned = (
@@ -181,5 +192,5 @@ class Trainer:
         return Predictor(scorer, closed, assigned, summary), truncated
 
 
-def _split(examples: Examples, held: np.ndarray) -> tuple[Examples, Examples]:
-    return examples.subset(np.flatnonzero(~held)), examples.subset(np.flatnonzero(held))
+def _split(corpus: Corpus, held: np.ndarray) -> tuple[Corpus, Corpus]:
+    return corpus.subset(np.flatnonzero(~held)), corpus.subset(np.flatnonzero(held))

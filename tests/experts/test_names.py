@@ -3,6 +3,7 @@ import pytest
 
 from hiergraph import Tagger, Taxonomy, review
 from hiergraph.errors import InputWarning
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.experts.names.train import fit
 from hiergraph.inference.arguments import as_labelled, as_query
 from hiergraph.models import HybridConfig
@@ -23,7 +24,9 @@ THESAURUS = Taxonomy(
 @pytest.fixture(scope="module")
 def describe():
     texts, labels = ["wage", "wage", "wage", "other words"], [["pay"], ["pay"], ["tax"], ["river"]]
-    data = training_data(THESAURUS, HybridConfig(dim=4, max_tokens=20), as_labelled(THESAURUS, texts, labels), "cpu")
+    data = training_data(
+        THESAURUS, HybridConfig(dim=4, max_tokens=20), as_labelled(THESAURUS, texts, labels), "cpu", CommonInputs()
+    )
     expert = fit(data)
 
     def describe(text):

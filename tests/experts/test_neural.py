@@ -3,6 +3,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.neural.batches import draw_batch
 from hiergraph.experts.neural.model import known_bag
@@ -20,7 +21,7 @@ TREE = LabelTree.cluster(TAXONOMY, np.zeros((len(TAXONOMY), 2)))
 @torch.no_grad()
 def test_the_kernels_compute_what_torch_trains():
     corpus = toy_corpus(9)
-    data = training_data(TAXONOMY, HybridConfig(dim=13), as_labelled(TAXONOMY, corpus), "cpu")
+    data = training_data(TAXONOMY, HybridConfig(dim=13), as_labelled(TAXONOMY, corpus), "cpu", CommonInputs())
     module, known = NeuralModule(data).eval(), TAXONOMY.encode([each[: n % 2] for n, each in enumerate(corpus.labels)])
     for weight in module.parameters():
         weight.normal_()

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from hiergraph import InputError, Model, Tagger, Taxonomy, register_model, review
-from hiergraph.errors import InputWarning
 from hiergraph.taxonomy import Label
 from tests.toy import TAXONOMY, assert_consistent, json_rows, toy_corpus
 
@@ -170,10 +169,9 @@ def test_a_grid_search_reaches_the_estimators_parameters_and_leaves_it_unfitted(
 def test_one_varying_label_and_incomplete_documents():
     taxonomy = Taxonomy([Label("all"), Label("some", parents=("all",))])
     tagger = Tagger(taxonomy, model=OWN["one-vs-rest"])
-    with pytest.warns(InputWarning, match="missing labels of 1 document with complete_to_level"):
-        tagger.fit(
-            [f"{word} {n}" for n in range(9) for word in ("red", "blue")],
-            [["all"], ["some"]] * 9,
-            complete_to_level=[1] + [None] * 17,
-        )
+    tagger.fit(
+        [f"{word} {n}" for n in range(9) for word in ("red", "blue")],
+        [["all"], ["some"]] * 9,
+        complete_to_level=[1] + [None] * 17,
+    )
     assert tagger.predict(["red", "blue"]) == [["all"], ["all", "some"]]

@@ -4,6 +4,7 @@ from scipy.special import expit
 
 from hiergraph import InputError, Tagger
 from hiergraph.errors import InputWarning
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.inference.predictor import find_candidates
 from hiergraph.models import HectorConfig
@@ -76,5 +77,7 @@ def test_without_calibration_the_scores_are_the_models_own(tmp_path):
 def test_raw_vectors_are_taken_as_they_are(tmp_path):
     (tmp_path / "glove.txt").write_text("x0jazz 3 0 -4 1\n")
     config = {"preset": "paper", "vectors": tmp_path / "glove.txt", "word_dim": 4, "label_dim": 4, "heads": 1}
-    model = HectorModule(TAXONOMY, HectorConfig.resolve(config), as_labelled(TAXONOMY, toy_corpus(30)), "cpu").model
+    model = HectorModule(
+        TAXONOMY, HectorConfig.resolve(config), as_labelled(TAXONOMY, toy_corpus(30)), "cpu", CommonInputs()
+    ).model
     assert model.words.weight[model.vocabulary.words.index("x0jazz") + 2].tolist() == [3, 0, -4, 1]

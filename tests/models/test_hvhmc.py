@@ -5,6 +5,7 @@ from torch.testing import assert_close
 from torch_geometric.explain import Explainer, GNNExplainer
 
 from hiergraph import InputError, Tagger, review
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.models import HvhmcConfig
 from hiergraph.models.hvhmc.train import HvhmcModule, triplet_loss
@@ -47,7 +48,11 @@ def test_the_triplet_loss_by_hand():
 
 def module(**settings):
     return HvhmcModule(
-        TAXONOMY, HvhmcConfig.resolve({"dim": 8} | settings), as_labelled(TAXONOMY, toy_corpus(60)), "cpu"
+        TAXONOMY,
+        HvhmcConfig.resolve({"dim": 8} | settings),
+        as_labelled(TAXONOMY, toy_corpus(60)),
+        "cpu",
+        CommonInputs(),
     )
 
 

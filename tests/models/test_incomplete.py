@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from hiergraph import InputError, Model
 from hiergraph.errors import InputWarning
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.models import HectorConfig, HvhmcConfig
 from hiergraph.models.custom.estimator import EstimatorModel
@@ -38,7 +39,7 @@ def documents(*rows, complete=0):
     toy = toy_corpus(complete)
     rows = [*((text, labels, [], 3) for text, labels in zip(toy.texts, toy.labels, strict=True)), *rows]
     texts, labels, rejected, limits = map(list, zip(*rows, strict=True))
-    return replace(as_labelled(TAXONOMY, texts, labels, rejected=rejected), limits=np.array(limits, np.int32))
+    return as_labelled(TAXONOMY, texts, labels, limits, rejected=rejected)
 
 
 def ids(mask):
@@ -51,7 +52,7 @@ def fitted(model, examples, **arguments):
 
 def module(model, examples, **settings):
     module_class, config_class = MODULES[model]
-    return module_class(TAXONOMY, config_class.resolve(QUICK[model] | settings), examples, "cpu")
+    return module_class(TAXONOMY, config_class.resolve(QUICK[model] | settings), examples, "cpu", CommonInputs())
 
 
 def probabilities(model, examples, text):
@@ -84,10 +85,10 @@ UNKNOWN = [
 
 
 def test_what_is_unknown_and_how_often_each_label_is_known():
-    stated = MIXED.labels + MIXED.rejected
-    assert [ids(row) for row in unknown_cells(TAXONOMY, stated, MIXED.limits).toarray()] == UNKNOWN
+    stated = MIXED.matrices.closed + MIXED.matrices.rejected
+    assert [ids(row) for row in unknown_cells(TAXONOMY, stated, MIXED.matrices.limits).toarray()] == UNKNOWN
     expected = [sum(id not in unknown for unknown in UNKNOWN) for id in TAXONOMY.ids]
-    assert known_counts(TAXONOMY, stated, MIXED.limits).tolist() == expected
+    assert known_counts(TAXONOMY, stated, MIXED.matrices.limits).tolist() == expected
 
 
 class Plain(Model):
@@ -142,11 +143,11 @@ def test_an_estimator_learns_each_label_from_the_documents_for_which_it_is_known
 
 def test_an_estimators_counts_do_not_overflow():
     examples = documents(complete=500)
-    assert examples.labels.getnnz(0).max() > 127
+    assert examples.matrices.closed.getnnz(0).max() > 127
     estimator = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(MultinomialNB(alpha=0.05)))
     scores = fitted(EstimatorModel, examples, estimator=estimator).predict_proba([JAZZ, TENNIS])
-    used = examples.labels.getnnz(0) > 0
-    alone = estimator.fit(examples.texts, examples.labels.toarray().astype(int)[:, used])
+    used = examples.matrices.closed.getnnz(0) > 0
+    alone = estimator.fit(examples.texts, examples.matrices.closed.toarray().astype(int)[:, used])
     np.testing.assert_allclose(scores[:, used], alone.predict_proba([JAZZ, TENNIS]), atol=1e-6)
 
 

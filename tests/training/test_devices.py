@@ -8,6 +8,7 @@ import torch
 from torch.testing import assert_close
 
 from hiergraph import InputError, Tagger
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.graphs import WeightedNeighborLoader, normalized_graph
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.inference.predictor import find_candidates
@@ -46,7 +47,11 @@ def test_a_step_and_a_search_stay_on_the_device(model, settings, monkeypatch):
 
     def prepared(device):
         torch.manual_seed(0)
-        module = resolve_name(entry.training_module)(TAXONOMY, config, examples, str(device)).to(device).eval()
+        module = (
+            resolve_name(entry.training_module)(TAXONOMY, config, examples, str(device), CommonInputs())
+            .to(device)
+            .eval()
+        )
         with torch.no_grad():
             scorer = module.build(module.export_weights())
         return module, find_candidates(scorer, TEST.texts, Query.given(TAXONOMY.encode(KNOWN)))
@@ -70,7 +75,9 @@ def test_a_step_and_a_search_stay_on_the_device(model, settings, monkeypatch):
 @pytest.mark.parametrize(("model", "settings"), SETTINGS, ids=str)
 def test_steps_under_autocast_lower_the_loss(model, settings):
     entry, config = MODELS[model], MODELS[model].config_type.resolve(QUICK[model] | settings)
-    module = resolve_name(entry.training_module)(TAXONOMY, config, as_labelled(TAXONOMY, toy_corpus(32)), "cpu")
+    module = resolve_name(entry.training_module)(
+        TAXONOMY, config, as_labelled(TAXONOMY, toy_corpus(32)), "cpu", CommonInputs()
+    )
     optimizers, losses = Optimizers(module, config), []
     for _ in range(12):
         with torch.autocast("cpu", torch.bfloat16):

@@ -2,13 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 import torch
 from torch.testing import assert_close
 
-from hiergraph import InputError, Tagger, datasets, review
+from hiergraph import Corpus, InputError, Tagger, Taxonomy, datasets, review
 from hiergraph.batching import budget_slices
-from hiergraph.scoring.query import Examples
+from hiergraph.taxonomy import Label
 from hiergraph.training.optimizer import RowAdagrad
 from hiergraph.training.splits import folds, hold_out
 from hiergraph.training.trainer import Trainer
@@ -16,8 +15,9 @@ from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 
 def test_holding_out_never_takes_a_labels_only_example():
-    labels = sp.csr_matrix(np.eye(200, 151, dtype=bool) | (np.arange(151) == 150))
-    held = hold_out(Examples(list(map(str, range(200))), labels, None, labels, None, None), np.random.default_rng(0))
+    taxonomy = Taxonomy(Label(str(number)) for number in range(151))
+    labels = [["150", *([str(row)] if row < 150 else [])] for row in range(200)]
+    held = hold_out(Corpus(taxonomy, texts=list(map(str, range(200))), labels=labels), np.random.default_rng(0))
     assert held.sum() == 20
     assert not held[:150].any()
 

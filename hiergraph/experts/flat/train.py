@@ -21,9 +21,9 @@ from hiergraph.nn.graph_embedding import label_centroids
 def fit(data: TrainingData) -> FlatExpert:
     """Cluster the assigned labels, and solve an SVM for each node."""
     shared = data.shared
-    examples = data.examples
-    columns = np.flatnonzero(examples.assigned.getnnz(0)).astype(np.int32)
-    labels = examples.assigned[:, columns]
+    corpus = data.corpus
+    columns = np.flatnonzero(corpus.matrices.assigned.getnnz(0)).astype(np.int32)
+    labels = corpus.matrices.assigned[:, columns]
     centroids = label_centroids(torch.from_numpy(data.word_vectors), embedded_words(shared, data.features), labels)
     tree = LabelTree.cluster(flat_taxonomy(len(columns)), processes.from_first(centroids.numpy()))
     tree.levels[: len(columns)] = shared.taxonomy.levels[columns]  # a document's limit refers to the real levels
@@ -33,9 +33,9 @@ def fit(data: TrainingData) -> FlatExpert:
         tree=tree,
         terms=data.features.terms,
         truth=tree.nodes_of(labels),
-        rejected=examples.rejected[:, columns],
-        limits=examples.limits,
-        mentions=no_mentions(len(examples), tree),
+        rejected=corpus.matrices.rejected[:, columns],
+        limits=corpus.matrices.limits,
+        mentions=no_mentions(len(corpus), tree),
         start_weights=start_weights,
         prune=least_weight(shared.config),
     )
@@ -44,9 +44,9 @@ def fit(data: TrainingData) -> FlatExpert:
 
 def learn(expert: FlatExpert, lesson: Lesson) -> FlatExpert:
     """Give each label that is assigned for the first time a place in the tree, and move the weights."""
-    examples = lesson.examples
+    corpus = lesson.corpus
     num_old = len(expert.columns)
-    added = np.setdiff1d(examples.assigned.indices, expert.columns).astype(np.int32)
+    added = np.setdiff1d(corpus.matrices.assigned.indices, expert.columns).astype(np.int32)
     columns = np.append(expert.columns, added)
     problem = moving_problem(expert.linear, lesson)
     weights = problem.start_weights
@@ -54,7 +54,7 @@ def learn(expert: FlatExpert, lesson: Lesson) -> FlatExpert:
     nearest = added
     if len(added):
         # A new label joins the cluster of the old label that its documents score highest.
-        summed_terms = examples.assigned[:, added].T.astype(np.float32) @ lesson.features.terms
+        summed_terms = corpus.matrices.assigned[:, added].T.astype(np.float32) @ lesson.features.terms
         nearest = np.asarray((summed_terms @ weights[:num_old].T).argmax(1)).ravel()
         # Its node comes after the old labels, and before the hidden nodes.
         weights = sp.vstack([weights[:num_old], name_weights(lesson.shared, added), weights[num_old:]], "csr")
@@ -65,8 +65,8 @@ def learn(expert: FlatExpert, lesson: Lesson) -> FlatExpert:
     problem = replace(
         problem,
         tree=tree,
-        truth=tree.nodes_of(sp.vstack([examples.assigned, lesson.replayed_labels], "csr")[:, columns]),
-        rejected=examples.rejected[:, columns],
+        truth=tree.nodes_of(sp.vstack([corpus.matrices.assigned, lesson.replayed_labels], "csr")[:, columns]),
+        rejected=corpus.matrices.rejected[:, columns],
         mentions=no_mentions(problem.num_documents, tree),
         start_weights=weights,
         start_gains=gains,

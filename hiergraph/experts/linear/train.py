@@ -30,15 +30,15 @@ def fit(data: TrainingData) -> LinearExpert:
     """Solve every node's SVM, starting from the terms of its names."""
     config = data.shared.config
     tree = data.shared.tree
-    examples = data.examples
+    corpus = data.corpus
     start_weights = name_weights(data.shared)
     start_weights.resize(tree.root, start_weights.shape[1])  # hidden nodes start from nothing
     problem = LinearProblem(
         tree=tree,
         terms=data.features.terms,
         truth=data.truth,
-        rejected=examples.rejected > examples.labels,
-        limits=examples.limits,
+        rejected=corpus.matrices.rejected > corpus.matrices.closed,
+        limits=corpus.matrices.limits,
         mentions=data.features.mentions.to_matrix(len(Mention) * len(tree)),
         start_weights=start_weights,
         prune=least_weight(config),

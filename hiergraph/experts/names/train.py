@@ -9,11 +9,11 @@ import scipy.sparse as sp
 
 from hiergraph.arrays import CheckedArrays, Rows, WeightedRows, cells, row_arrays, row_numbers
 from hiergraph.batching import budget_slices
+from hiergraph.corpus import Corpus
 from hiergraph.experts.expert import Lesson, TrainingData
 from hiergraph.experts.names.matching import locate
 from hiergraph.experts.names.model import NamesExpert
 from hiergraph.native import threaded
-from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
 from hiergraph.text.names import all_spellings
@@ -38,7 +38,7 @@ class _Name(NamedTuple):
 def fit(data: TrainingData) -> NamesExpert:
     """Index the names, and count their matches in the training texts."""
     expert = index_names(data.shared.taxonomy, data.shared.featurizer.vocabulary, data.features.words)
-    return _with_matches(expert, data.examples)
+    return _with_matches(expert, data.corpus)
 
 
 def learn(expert: NamesExpert, lesson: Lesson) -> NamesExpert:
@@ -47,7 +47,7 @@ def learn(expert: NamesExpert, lesson: Lesson) -> NamesExpert:
     added = expert.similar.find(Spans.of(vocabulary.words[len(expert.vocabulary) :]))
     arrays = expert.arrays | row_arrays("known_words", WeightedRows.join([expert.of_known_words, added]))
     grown = NamesExpert(expert.taxonomy, vocabulary, CheckedArrays(arrays))
-    return _with_matches(grown, lesson.examples.subset(np.flatnonzero(~lesson.is_correction)))
+    return _with_matches(grown, lesson.corpus.subset(np.flatnonzero(~lesson.is_correction)))
 
 
 def index_names(taxonomy: Taxonomy, vocabulary: Vocabulary, documents: sp.csr_matrix) -> NamesExpert:
@@ -101,19 +101,22 @@ def _rarity(names: Rows, known_words: WeightedRows, documents: sp.csr_matrix, nu
     return idf.clip(min=0.01).astype(np.float32)
 
 
-def _with_matches(expert: NamesExpert, examples: Examples) -> NamesExpert:
+def _with_matches(expert: NamesExpert, corpus: Corpus) -> NamesExpert:
     """Count, for each name, the texts that match it, and those of them that have its label in each reading."""
     owners, levels = expert.tables.owners, expert.taxonomy.levels
 
     def count(some: slice) -> np.ndarray:
-        matches = locate(expert.matcher, expert.name_words(examples.texts[some]))
+        matches = locate(expert.matcher, expert.name_words(corpus.texts[some]))
         rows, labels = row_numbers(matches.offsets), owners[matches.names]
-        weights = matches.closeness**4 * (levels[labels] <= examples.limits[some][rows])
+        weights = matches.closeness**4 * (levels[labels] <= corpus.matrices.limits[some][rows])
         right = [
             True,
-            *(cells(truth[some].sorted_indices(), rows, labels) for truth in (examples.labels, examples.assigned)),
+            *(
+                cells(truth[some].sorted_indices(), rows, labels)
+                for truth in (corpus.matrices.closed, corpus.matrices.assigned)
+            ),
         ]
         return np.array([np.bincount(matches.names, weights * each, len(owners)) for each in right], np.float32)
 
-    counts = sum(threaded(count, budget_slices(map(len, examples.texts), 2_000_000, 5000)), expert.arrays["matches"])
+    counts = sum(threaded(count, budget_slices(map(len, corpus.texts), 2_000_000, 5000)), expert.arrays["matches"])
     return NamesExpert(expert.taxonomy, expert.vocabulary, CheckedArrays(expert.arrays | {"matches": counts}))

@@ -14,22 +14,22 @@ _KEPT_TERMS = 96
 
 def fit(data: TrainingData) -> NeighborsExpert:
     """Index the training documents."""
-    examples = data.examples
+    corpus = data.corpus
     terms = _heaviest_terms(data.features.terms)
-    return _expert(data.shared, terms, examples.assigned, examples.ids, fingerprints(examples.texts))
+    return _expert(data.shared, terms, corpus.matrices.assigned, corpus.ids, fingerprints(corpus.texts))
 
 
 def learn(expert: NeighborsExpert, lesson: Lesson) -> NeighborsExpert:
     """Add the documents, each in place of any former one with its text."""
-    examples, prints = lesson.examples, fingerprints(lesson.examples.texts)
+    corpus, prints = lesson.corpus, fingerprints(lesson.corpus.texts)
     kept = np.flatnonzero(~np.isin(expert.fingerprints, prints))
     former = expert.terms._replace(indices=lesson.term_ids[expert.terms.indices])
     former = WeightedRows.of(former.to_matrix(lesson.shared.featurizer.num_terms)[kept])
     return _expert(
         lesson.shared,
         WeightedRows.join([former, _heaviest_terms(lesson.features.terms)]),
-        sp.vstack([expert.assigned[kept], examples.assigned], "csr"),
-        [*(expert.ids[row] for row in kept), *examples.ids],
+        sp.vstack([expert.assigned[kept], corpus.matrices.assigned], "csr"),
+        [*(expert.ids[row] for row in kept), *corpus.ids],
         np.append(expert.fingerprints[kept], prints),
     )
 

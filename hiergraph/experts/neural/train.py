@@ -77,7 +77,7 @@ def _embed_lesson(expert: NeuralExpert, lesson: Lesson) -> np.ndarray:
     encoded = None
     if shared.encoder is not None:  # the replayed documents have no text, and stand at the centre
         centres = np.tile(expert.weights["centre"], (replayed_words.shape[0], 1))
-        encoded = np.vstack([shared.encoder.embed(lesson.examples.texts), centres])
+        encoded = np.vstack([shared.encoder.embed(lesson.corpus.texts), centres])
     return expert.embed(words, encoded, Query.given(empty_rows(words.shape[0], len(shared.taxonomy))))
 
 
@@ -92,9 +92,9 @@ class NeuralModule(TrainingModule[Expert]):
         tree = data.shared.tree
         dim = config.dim
         self.shared = data.shared
-        self.examples = data.examples
+        self.corpus = data.corpus
         self.truth = data.truth
-        self.rejected = data.examples.rejected > data.examples.labels
+        self.rejected = data.corpus.matrices.rejected > data.corpus.matrices.closed
         self.words = embedded_words(data.shared, data.features)
         self.encoder: Encoder | None = None
         if data.shared.encoder is not None:
@@ -112,14 +112,14 @@ class NeuralModule(TrainingModule[Expert]):
             core = core_graph(data.features.tokens, self.truth, len(word_vectors), max_edges=config.max_edges)
             graph = normalized_graph(core).to(choose_device(data.device))
         self.embedding = GraphEmbedding(torch.cat([word_vectors, node_vectors]), graph, config)
-        priors = step_priors(tree, self.truth, self.rejected, data.examples.limits)
+        priors = step_priors(tree, self.truth, self.rejected, data.corpus.matrices.limits)
         self.biases = embedding_table(priors.unsqueeze(1), config)
         self.known = embedding_table(torch.zeros(tree.root, dim), config)
 
     def forward(self, rows: np.ndarray) -> Tensor:
         config = self.shared.config
         bags = sample_terms(self.words, rows, config.word_dropout)
-        batch = draw_batch(self.truth[rows], self.examples.limits[rows], self.shared.tree, self.rejected[rows])
+        batch = draw_batch(self.truth[rows], self.corpus.matrices.limits[rows], self.shared.tree, self.rejected[rows])
         encoded = self.encoded[rows] if self.encoder is not None and not config.finetune else None
         bags, batch, encoded = upload((bags, batch, encoded), self.norm.weight.device)
 
@@ -129,7 +129,7 @@ class NeuralModule(TrainingModule[Expert]):
         if self.encoder is not None:
             nodes = torch.cat([nodes, self.names(batch.nodes)], 1)
             if config.finetune:
-                encoded = self.encoder([self.examples.texts[row] for row in rows]) - self.centre
+                encoded = self.encoder([self.corpus.texts[row] for row in rows]) - self.centre
         texts = self.embed(term_weights @ words, batch.known @ self.known(batch.known_nodes), batch.tasks, encoded)
         logits = torch.addmm(self.biases(batch.nodes).T, texts, nodes.T).flatten().gather(0, batch.cells)
         return functional.binary_cross_entropy_with_logits(logits.float(), batch.targets, reduction="sum") / len(rows)
@@ -169,7 +169,7 @@ class NeuralModule(TrainingModule[Expert]):
         """Add a pretrained encoder's vector to each text's embedding, and to each node's that of its name."""
         config = self.shared.config
         taxonomy = self.shared.taxonomy
-        texts = self.examples.texts
+        texts = self.corpus.texts
         encoded = torch.from_numpy(encoder.embed(texts[:_CENTRED_TEXTS] if config.finetune else texts))
         self.register_buffer("centre", encoded.mean(0))
         self.encoder = encoder

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -49,19 +49,21 @@ _FEEDBACK, _RIDGE, _MOST_FEEDBACK = 7.0, 0.2, 1000
 
 def fit(data: TrainingData) -> ZeroShotExpert:
     """Build the scorer once for all folds, and let it heed the rejected labels."""
-    shared, examples = data.shared, data.examples
-    if "zero_shot" not in examples.cache:
+    shared, corpus = data.shared, data.corpus
+    if "zero_shot" not in data.common.experts:
         most = min(_MOST_TEXTS, _MOST_SCORES // len(shared.taxonomy))
-        texts = list(dict.fromkeys(examples.cache.get("texts") or [*examples.unlabelled, *examples.texts]))
+        texts = list(dict.fromkeys(data.common.all_texts or [*data.common.unlabelled, *corpus.texts]))
         texts = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:most]]
         encoder = shared.encoder if shared.encoder and not shared.encoder.trainable else None
-        examples.cache["zero_shot"] = from_texts(shared.taxonomy, texts, shared.config.max_tokens, encoder)
-    return ZeroShotExpert(_with_rejected(examples.cache["zero_shot"], examples.texts, examples.rejected))
+        scorer = from_texts(shared.taxonomy, texts, shared.config.max_tokens, encoder)
+        data.common.experts["zero_shot"] = ZeroShotExpert(scorer)
+    built = cast("ZeroShotExpert", data.common.experts["zero_shot"])
+    return ZeroShotExpert(_with_rejected(built.scorer, corpus.texts, corpus.matrices.rejected))
 
 
 def learn(expert: ZeroShotExpert, lesson: Lesson) -> ZeroShotExpert:
     """Heed further rejected labels. Accepted ones are for the other experts."""
-    return ZeroShotExpert(_with_rejected(expert.scorer, lesson.examples.texts, lesson.examples.rejected))
+    return ZeroShotExpert(_with_rejected(expert.scorer, lesson.corpus.texts, lesson.corpus.matrices.rejected))
 
 
 def from_texts(taxonomy: Taxonomy, texts: list[str], max_tokens: int, encoder: Encoder | None) -> ZeroShotScorer:

@@ -5,11 +5,11 @@ import inspect
 import numpy as np
 import scipy.sparse as sp
 
+from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError, warn_count
 from hiergraph.models.custom.model import MAX_TOKENS, CustomConfig, CustomScorer
 from hiergraph.scoring.known_cells import unknown_cells
 from hiergraph.scoring.model import Model
-from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
 
@@ -18,18 +18,18 @@ _FEWEST_DOCUMENTS = 2
 _MOST_WORDS = 100_000
 
 
-def fit_custom(taxonomy: Taxonomy, config: CustomConfig, examples: Examples, device: str, seed: int) -> CustomScorer:
+def fit_custom(taxonomy: Taxonomy, config: CustomConfig, corpus: Corpus, device: str, seed: int) -> CustomScorer:
     """Fit a fresh instance, and the vocabulary that `audit` and `update` need beside it."""
     model = config.build(taxonomy, device)
     model.seed = seed
-    texts = list(examples.texts)
-    labels = examples.labels
-    unknown = unknown_cells(taxonomy, labels + examples.rejected, examples.limits)
+    texts = list(corpus.texts)
+    labels = corpus.matrices.closed
+    unknown = unknown_cells(taxonomy, labels + corpus.matrices.rejected, corpus.matrices.limits)
     if "unknown" in inspect.signature(model.fit).parameters:
         model.fit(texts, labels.copy(), unknown=unknown)  # type: ignore[call-arg]
     else:
         _fit_on_complete(model, config.name, texts, labels, unknown)
-    words = CorpusWords.fit(examples.texts, _FEWEST_DOCUMENTS, _MOST_WORDS, MAX_TOKENS, labels=taxonomy)
+    words = CorpusWords.fit(corpus.texts, _FEWEST_DOCUMENTS, _MOST_WORDS, MAX_TOKENS, labels=taxonomy)
     return CustomScorer(taxonomy, config, words.vocabulary, words.tfidf, model)
 
 

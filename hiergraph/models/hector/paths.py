@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from hiergraph.arrays import Rows, WeightedRows
+from hiergraph.corpus import Corpus
 from hiergraph.native import kernel
-from hiergraph.scoring.query import Examples
 from hiergraph.taxonomy import Taxonomy, last_column, reach
 
 
@@ -79,13 +79,13 @@ class PathSampler:
     Where a label has several parents, its path takes one at random.
     """
 
-    def __init__(self, taxonomy: Taxonomy, examples: Examples, most: int | None) -> None:
+    def __init__(self, taxonomy: Taxonomy, corpus: Corpus, most: int | None) -> None:
         self.most = most or len(taxonomy)
-        self.limits = examples.limits
+        self.limits = corpus.matrices.limits
         child_levels = np.append(taxonomy.levels, 0)[last_column(taxonomy.children)]
         self.tree = _Tree(Rows.of(taxonomy.parents), taxonomy.levels, child_levels)
-        true = examples.labels
-        rejected = examples.rejected > true
+        true = corpus.matrices.closed
+        rejected = corpus.matrices.rejected > true
         leading = reach(rejected, taxonomy.parents) > (true + rejected)
         roles = true * _Role.TRUE.value + rejected * _Role.REJECTED.value + leading * _Role.LEADS_TO_REJECTED.value
         self.roles = roles.astype(np.int8).sorted_indices()

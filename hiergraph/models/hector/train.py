@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.graphs import normalized_graph
 from hiergraph.layers import LevelSmoothingLoss
 from hiergraph.layers.precision import widened
@@ -20,7 +22,6 @@ from hiergraph.nn.training_module import TrainingModule, copied_weights
 from hiergraph.nn.upload import upload
 from hiergraph.nn.word_vectors import starting_vectors
 from hiergraph.scoring.known_cells import REJECTED_WEIGHT
-from hiergraph.scoring.query import Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
@@ -34,24 +35,26 @@ class HectorModule(TrainingModule[Scorer]):
 
     model: Hector
 
-    def __init__(self, taxonomy: Taxonomy, config: HectorConfig, examples: Examples, device_name: str) -> None:
+    def __init__(
+        self, taxonomy: Taxonomy, config: HectorConfig, corpus: Corpus, device_name: str, common: CommonInputs
+    ) -> None:
         super().__init__()
         device = choose_device(device_name)
         all_words = CorpusWords.fit(
-            [*examples.texts, *examples.unlabelled],
+            [*corpus.texts, *common.unlabelled],
             _FEWEST_DOCUMENTS,
             config.max_words,
             config.max_tokens,
             labels=taxonomy,
         )
         self.config = config
-        self.limits = examples.limits
-        self.words = all_words.first(len(examples))
+        self.limits = corpus.matrices.limits
+        self.words = all_words.first(len(corpus))
         self.lengths = self.words.tokens.lengths.clip(max=config.window)
         self.truncated = self.words.tokens.cut
         self.model = Hector(taxonomy, config, self.words.vocabulary, self.words.tfidf)
         self._start_word_vectors(all_words)
-        self.paths = PathSampler(taxonomy, examples, config.paths)
+        self.paths = PathSampler(taxonomy, corpus, config.paths)
         self.loss = LevelSmoothingLoss(torch.tensor(taxonomy.levels), config.smoothing, by_level=config.smooth_by_level)
         self.labels = None
         if config.label_graph:

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device
+from hiergraph.experts.expert import CommonInputs
 from hiergraph.layers.sparse import SparseRows
 from hiergraph.models.hvhmc.config import HvhmcConfig
 from hiergraph.models.hvhmc.embedding import NodeEmbeddings
@@ -21,7 +23,6 @@ from hiergraph.nn.training_module import TrainingModule, copied_weights
 from hiergraph.nn.upload import upload
 from hiergraph.nn.word_vectors import starting_vectors
 from hiergraph.scoring.known_cells import REJECTED_WEIGHT, known_counts
-from hiergraph.scoring.query import Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy, reach
 from hiergraph.text.features import CorpusWords
@@ -59,21 +60,23 @@ class HvhmcModule(TrainingModule[Scorer]):
 
     model: Hvhmc
 
-    def __init__(self, taxonomy: Taxonomy, config: HvhmcConfig, examples: Examples, device_name: str) -> None:
+    def __init__(
+        self, taxonomy: Taxonomy, config: HvhmcConfig, corpus: Corpus, device_name: str, common: CommonInputs
+    ) -> None:
         super().__init__()
         device = choose_device(device_name)
         all_words = CorpusWords.fit(
-            [*examples.texts, *examples.unlabelled],
+            [*corpus.texts, *common.unlabelled],
             _FEWEST_DOCUMENTS,
             config.max_words,
             config.max_tokens,
             labels=taxonomy,
         )
-        words = all_words.first(len(examples))
+        words = all_words.first(len(corpus))
         self.config = config
-        self.truth = examples.labels
-        self.rejected = examples.rejected > examples.labels
-        self.limits = examples.limits
+        self.truth = corpus.matrices.closed
+        self.rejected = corpus.matrices.rejected > corpus.matrices.closed
+        self.limits = corpus.matrices.limits
         self.features = words.matrix
         self.lengths = words.tokens.lengths
         self.truncated = words.tokens.cut

@@ -6,10 +6,11 @@ from pkgutil import resolve_name
 import numpy as np
 from torch import Tensor, nn
 
+from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device
 from hiergraph.errors import InputError
 from hiergraph.experts.config import HybridConfig
-from hiergraph.experts.expert import Expert, SharedParts, TrainingData
+from hiergraph.experts.expert import CommonInputs, Expert, SharedParts, TrainingData
 from hiergraph.experts.featurizer import Featurizer
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.registry import EXPERTS
@@ -20,23 +21,22 @@ from hiergraph.nn.graph_embedding import label_centroids
 from hiergraph.nn.sentence_encoder import SentenceEncoder
 from hiergraph.nn.training_module import TrainingModule
 from hiergraph.nn.word_vectors import starting_vectors
-from hiergraph.scoring.query import Examples
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.names import TokenizedNames
-
-# So many unlabelled texts are enough for the weights and the starting vectors of words.
-_MOST_UNLABELLED = 5000
+from hiergraph.text.sampling import MOST_UNLABELLED, sample_rows
 
 
 class HybridModule(TrainingModule[Scorer]):
     """Holds `hybrid`'s experts. Those that are solved at once come trained, and the rest add up their losses."""
 
-    def __init__(self, taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: str) -> None:
+    def __init__(
+        self, taxonomy: Taxonomy, config: HybridConfig, corpus: Corpus, device: str, common: CommonInputs
+    ) -> None:
         super().__init__()
         self.usual_epochs = 5 if config.preset == "fast" else 12
-        data = training_data(taxonomy, config, examples, device)
+        data = training_data(taxonomy, config, corpus, device, common)
         self.shared, self.lengths, self.truncated = data.shared, data.features.tokens.lengths, data.features.tokens.cut
         self.experts: dict[str, Expert | TrainingModule[Expert]] = {
             name: resolve_name(EXPERTS[name].fit)(data) for name in expert_classes(data.shared)
@@ -61,35 +61,39 @@ class HybridModule(TrainingModule[Scorer]):
         return Hybrid(self.shared, {name: trained(name, expert) for name, expert in self.experts.items()})
 
 
-def training_data(taxonomy: Taxonomy, config: HybridConfig, examples: Examples, device: str) -> TrainingData:
+def training_data(
+    taxonomy: Taxonomy, config: HybridConfig, corpus: Corpus, device: str, common: CommonInputs
+) -> TrainingData:
     """Fit the vocabulary, cluster the labels, and compute the training documents' features."""
-    if not examples.num_labelled and not (config.names and "zero_shot" in config.experts):
+    if not corpus.num_labelled and not (config.names and "zero_shot" in config.experts):
         raise InputError("with no labelled document, the model needs the expert zero_shot and the labels' names")
-    names, labelled = TokenizedNames.of(taxonomy if config.names else ()), examples.texts or [""]
+    names, labelled = TokenizedNames.of(taxonomy if config.names else ()), corpus.texts or [""]
     name_words = list(set(chain.from_iterable(names.words)))
-    unlabelled = examples.unlabelled[:: len(examples.unlabelled) // _MOST_UNLABELLED + 1]
+    unlabelled = [common.unlabelled[row] for row in sample_rows(common.unlabelled, MOST_UNLABELLED)]
     words = CorpusWords.fit([*labelled, *unlabelled], 2, config.max_words, config.max_tokens, also=name_words)
     embedded = words.matrix[:, : config.embedded_words]
-    dim = config.dim if examples.num_labelled else 1
+    dim = config.dim if corpus.num_labelled else 1
     vectors = starting_vectors(embedded, words.vocabulary.words[: config.embedded_words], dim, config)
     centroids = np.zeros((len(taxonomy), dim), np.float32)
-    if examples.num_labelled:
-        centroids = label_centroids(vectors, embedded[: len(examples)], examples.labels).numpy()
+    if corpus.num_labelled:
+        centroids = label_centroids(vectors, embedded[: len(corpus)], corpus.matrices.closed).numpy()
     tree = LabelTree.cluster(taxonomy, processes.from_first(centroids))
-    featurizer, encoder = Featurizer.fit(config, tree, words, names), _encoder(config, examples, device)
-    shared = SharedParts(taxonomy, config, tree, featurizer, examples.num_labelled, encoder)
+    featurizer, encoder = Featurizer.fit(config, tree, words, names), _encoder(config, corpus, device, common)
+    shared = SharedParts(taxonomy, config, tree, featurizer, corpus.num_labelled, encoder)
     features = featurizer.transform_corpus(labelled)
-    return TrainingData(shared, examples, features, tree.nodes_of(examples.labels), vectors.numpy(), device)
+    return TrainingData(
+        shared, corpus, common, features, tree.nodes_of(corpus.matrices.closed), vectors.numpy(), device
+    )
 
 
-def _encoder(config: HybridConfig, examples: Examples, device: str) -> Encoder | None:
+def _encoder(config: HybridConfig, corpus: Corpus, device: str, common: CommonInputs) -> Encoder | None:
     """All folds share a frozen encoder. One that is to be tuned is fetched afresh."""
     if not config.encoder:
         return None
-    if config.finetune and examples.num_labelled:
+    if config.finetune and corpus.num_labelled:
         encoder = SentenceEncoder.fetch(config.encoder, cached=False).to(choose_device(device))
         encoder.unfreeze(config.encoder_rate)
         return encoder
-    if "encoder" not in examples.cache:
-        examples.cache["encoder"] = SentenceEncoder.fetch(config.encoder, config.encoder_cache)
-    return examples.cache["encoder"].to(choose_device(device))
+    if common.encoder is None:
+        common.encoder = SentenceEncoder.fetch(config.encoder, config.encoder_cache)
+    return common.encoder.to(choose_device(device))
