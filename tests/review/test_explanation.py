@@ -31,7 +31,10 @@ def test_the_steps_of_a_path_multiply_to_the_score(trained):
     )
     assert math.prod(step["step"] for step in explanations[-1]["path"]) == pytest.approx(answer["scores"]["jazz"])
     falls = explanations[-1]["words"]
-    assert min(falls["x0jazz"], falls["x1jazz"]) > max(falls.get(f"noise{number}", 0) for number in range(1, 5))
+    noise = max(falls.get(f"noise{number}", 0) for number in range(1, 5))
+    assert min(falls["x0arts"], falls["x0music"], falls["x1music"]) > noise
+    # Either word for jazz can stand in for the other, so leaving out only one of them may cost nothing.
+    assert max(falls.get("x0jazz", 0), falls.get("x1jazz", 0)) > noise
 
 
 def test_the_known_label_that_speaks_for_another_comes_first():
