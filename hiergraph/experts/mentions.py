@@ -5,11 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, WeightedRows, row_arrays
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel, kernel
 from hiergraph.text import Tokens, Vocabulary
-from hiergraph.text.names import FULL_RARITY, NameMatcher, TokenizedNames, stem, stems_in_texts, stems_of_words
+from hiergraph.text.names import (
+    FULL_RARITY,
+    NameMatcher,
+    TokenizedNames,
+    stem,
+    stem_rarities,
+    stems_in_texts,
+    stems_of_words,
+)
 
-# Commoner words, such as "and", need not match.
+# A stem must be rarer than this to be required of a text. It is the rarity of a word that half the texts have.
 _LEAST_RARITY = 0.7
 
 
@@ -24,25 +32,33 @@ class Mentions:
     """
 
     def __init__(self, word_stems: np.ndarray, names: Rows, owners: np.ndarray, strengths: np.ndarray) -> None:
-        self.word_stems, self.names, self.owners, self.strengths = word_stems, names, owners, strengths
-        self.matcher = NameMatcher(WeightedRows(*names, np.ones(len(names.indices))), len(word_stems), min_share=1)
+        self.word_stems = word_stems
+        self.names = names
+        self.owners = owners
+        self.strengths = strengths
+        evenly_weighted = WeightedRows(names.offsets, names.indices, np.ones(len(names.indices)))
+        self.matcher = NameMatcher(evenly_weighted, len(word_stems), min_share=1)
 
     @classmethod
     def fit(cls, names: TokenizedNames, vocabulary: Vocabulary, idf: np.ndarray) -> Mentions:
-        """The vocabulary must hold the names' words."""
+        """Index each name by its stems, but for the commonest. The vocabulary must hold the names' words."""
         stem_ids = names.number_stems()
-        word_stems, rarity = stems_of_words(vocabulary.words, stem_ids), np.full(len(stem_ids) + 1, np.inf)
-        np.minimum.at(rarity, word_stems[:-1], idf[: len(vocabulary)] - 1)
-        rarities, distinct = rarity.tolist(), set()
-        for owner, words in zip(*names, strict=True):
-            if stems := {id for word in words if rarities[id := stem_ids[stem(word)]] > _LEAST_RARITY}:
-                distinct.add((tuple(sorted(stems, key=lambda id: (-rarities[id], id))), owner))
+        word_stems = stems_of_words(vocabulary.words, stem_ids)
+        rarities = stem_rarities(word_stems[: len(vocabulary)], idf, len(stem_ids)).tolist()
+        distinct = set()
+        for owner, words in zip(names.owners, names.words, strict=True):
+            stems = {stem_ids[stem(word)] for word in words}
+            required = [id for id in stems if rarities[id] > _LEAST_RARITY]
+            if required:
+                rarest_first = tuple(sorted(required, key=lambda id: (-rarities[id], id)))
+                distinct.add((rarest_first, owner))
         rows = sorted(distinct)
+        name_rarities = np.array([sum(rarities[id] for id in stems) for stems, _ in rows])
         return cls(
-            word_stems,
-            Rows.from_lists([stems for stems, _ in rows]),
-            np.array([owner for _, owner in rows], np.int32),
-            np.array([min(sum(rarities[id] for id in stems) / FULL_RARITY, 1) for stems, _ in rows], np.float32),
+            word_stems=word_stems,
+            names=Rows.from_lists([stems for stems, _ in rows]),
+            owners=np.array([owner for _, owner in rows], np.int32),
+            strengths=(name_rarities / FULL_RARITY).clip(max=1).astype(np.float32),
         )
 
     @classmethod
@@ -53,7 +69,7 @@ class Mentions:
         return cls(word_stems, arrays.rows("names", len(owners), num_words), owners, strengths)
 
     def extended(self, vocabulary: Vocabulary) -> Mentions:
-        """The same for a vocabulary that has gained words."""
+        """A copy for a vocabulary that has gained words."""
         known = self.word_stems[:-1]
         has_readable_stem = (known >= 0) & ~vocabulary.is_hidden[: len(known)]
         stem_ids = {stem(vocabulary.words[id]): int(known[id]) for id in np.flatnonzero(has_readable_stem)}
@@ -65,42 +81,63 @@ class Mentions:
         return own | row_arrays("names", self.names)
 
     def find(self, tokens: Tokens, parents: Rows) -> WeightedRows:
-        """For node n, index 2n has the strength of its own mention, and 2n + 1 the strongest at or below it."""
+        """The strength with which each text mentions each node, and with which it mentions any node at or below it.
+
+        Args:
+            tokens: The texts.
+            parents: The parents of each node. The labels are the first nodes.
+
+        Returns:
+            A row for each text. For node n, index 2n has its own mention, and 2n + 1 the strongest at or below it.
+        """
         matches = self.matcher.match(stems_in_texts(tokens, self.word_stems))
-        found = WeightedRows(matches.offsets, self.owners[matches.indices], self.strengths[matches.indices])
-        return WeightedRows(*_pass_up(found, parents))
+        mentioned = WeightedRows(matches.offsets, self.owners[matches.indices], self.strengths[matches.indices])
+        return _pass_to_ancestors(mentioned, parents)
+
+
+@inner_kernel
+def _strengthen(strength: np.ndarray, touched: np.ndarray, count: int, index: int, value: float) -> int:
+    """Set `strength[index]`, and return the new count of `touched`, the list of the indices that are not 0."""
+    touched[count] = index
+    count += int(strength[index] == 0)
+    strength[index] = value
+    return count
 
 
 @kernel
-def _pass_up(found: WeightedRows, parents: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _pass_to_ancestors(mentioned: WeightedRows, parents: Rows) -> WeightedRows:
+    """Give each mention's strength to index 2n of its node, and to index 2n + 1 of that node and its ancestors."""
     size = 2 * len(parents.offsets)
-    strength, touched = np.zeros(size, np.float32), np.empty(size, np.int32)
+    strength = np.zeros(size, np.float32)
+    touched = np.empty(size, np.int32)
     stack = np.empty(len(parents.indices) + 1, np.int32)
-    offsets, indices, values = (
-        np.zeros(len(found.offsets), np.int64),
-        np.empty(size, np.int32),
-        np.empty(size, np.float32),
-    )
+    offsets = np.zeros(len(mentioned.offsets), np.int64)
+    indices = np.empty(size, np.int32)
+    values = np.empty(size, np.float32)
     for text in range(len(offsets) - 1):
         count = 0
-        for match in range(found.offsets[text], found.offsets[text + 1]):
-            index, stack[0], waiting = 2 * found.indices[match], found.indices[match], 1
-            while True:  # first the label's own index, then the odd one of it and of each ancestor
-                if strength[index] < found.values[match]:
-                    touched[count] = index
-                    count += strength[index] == 0
-                    strength[index] = found.values[match]
-                    for edge in range(parents.offsets[index // 2], parents.offsets[index // 2 + index % 2]):
+        for mention in range(mentioned.offsets[text], mentioned.offsets[text + 1]):
+            label = mentioned.indices[mention]
+            value = mentioned.values[mention]
+            if strength[2 * label] < value:
+                count = _strengthen(strength, touched, count, 2 * label, value)
+            stack[0] = label
+            waiting = 1
+            while waiting:
+                waiting -= 1
+                node = stack[waiting]
+                # A node that is already as strong has passed that on to its ancestors.
+                if strength[2 * node + 1] < value:
+                    count = _strengthen(strength, touched, count, 2 * node + 1, value)
+                    for edge in range(parents.offsets[node], parents.offsets[node + 1]):
                         stack[waiting] = parents.indices[edge]
                         waiting += 1
-                if not waiting:
-                    break
-                waiting -= 1
-                index = 2 * stack[waiting] + 1
         offsets[text + 1] = offsets[text] + count
         if offsets[text + 1] > len(indices):
-            indices, values = np.concatenate((indices, indices)), np.concatenate((values, values))
+            indices = np.concatenate((indices, indices))
+            values = np.concatenate((values, values))
         for at in range(count):
-            indices[offsets[text] + at], values[offsets[text] + at] = touched[at], strength[touched[at]]
+            indices[offsets[text] + at] = touched[at]
+            values[offsets[text] + at] = strength[touched[at]]
             strength[touched[at]] = 0
-    return offsets, indices[: offsets[-1]], values[: offsets[-1]]
+    return WeightedRows(offsets, indices[: offsets[-1]], values[: offsets[-1]])

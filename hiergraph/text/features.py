@@ -1,4 +1,4 @@
-"""The words of a training corpus, as every model reads them."""
+"""The vocabulary of a training corpus, and its texts as tokens and as TF-IDF features."""
 
 from __future__ import annotations
 

@@ -16,19 +16,29 @@ from hiergraph.taxonomy import Label
 from hiergraph.text.tokens import tokenize_each
 from hiergraph.text.vocabulary import Tokens
 
-_STEM_LENGTH, _MOST_ALIASES = 7, 10
 # The sum of the idf of a name's words at which a match counts in full.
 FULL_RARITY = 10.0
+# A stem is at most this many letters of its word.
+_STEM_LENGTH = 7
+# A word of up to this many letters keeps its closing s, as "gas" does.
+_SHORT_WORD = 3
+# `spellings` gives at most this many aliases of a label.
+_MOST_ALIASES = 10
 # An alias that is a URI, a notation or a former id.
 _CODE = re.compile(r"://|\d")
+# The end of "Bank (river)".
 _QUALIFIER = re.compile(r"\s\(.*?\)")
-# Sums of shares in single precision may fall this short.
+# A sum of shares in single precision may be too low by this much.
 _ROUNDING = 1e-4
 
 
 def stem(word: str) -> str:
     """A word without a plural s or a long ending. It is crude, but the same in every language."""
-    return (word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") if word[3:] else word)[:_STEM_LENGTH]
+    if word.endswith("ies"):
+        word = word.removesuffix("ies") + "y"
+    elif len(word) > _SHORT_WORD:
+        word = word.removesuffix("s")
+    return word[:_STEM_LENGTH]
 
 
 def spellings(label: Label) -> list[str]:
@@ -54,17 +64,33 @@ class TokenizedNames(NamedTuple):
 
     @classmethod
     def of(cls, labels: Iterable[Label]) -> TokenizedNames:
+        """Tokenize the `spellings` of each label."""
         pairs = [(position, name) for position, label in enumerate(labels) for name in spellings(label)]
         return cls([position for position, _ in pairs], tokenize_each([name for _, name in pairs]))
 
     def number_stems(self) -> dict[str, int]:
         """An id for the stem of each of the words."""
-        return {each: id for id, each in enumerate(sorted(set(map(stem, chain.from_iterable(self.words)))))}
+        stems = sorted({stem(word) for word in chain.from_iterable(self.words)})
+        return {each: id for id, each in enumerate(stems)}
 
 
 def stems_of_words(words: Sequence[str], stem_ids: dict[str, int]) -> np.ndarray:
     """The id of each word's stem, or -1. One more -1 at the end answers for the id of unknown words."""
     return np.array([*(stem_ids.get(stem(word), -1) for word in words), -1], np.int32)
+
+
+def stem_rarities(word_stems: np.ndarray, idf: np.ndarray, num_stems: int) -> np.ndarray:
+    """How rare each stem is: the idf of its commonest word, less 1. A stem that no word has is infinitely rare.
+
+    Args:
+        word_stems: The id of each word's stem, or -1.
+        idf: The inverse document frequency of each word.
+        num_stems: The number of stems.
+    """
+    has_stem = word_stems >= 0
+    rarities = np.full(num_stems, np.inf)
+    np.minimum.at(rarities, word_stems[has_stem], idf[: len(word_stems)][has_stem] - 1)
+    return rarities
 
 
 def stems_in_texts(tokens: Tokens, word_stems: np.ndarray) -> WeightedRows:
@@ -82,51 +108,62 @@ class NameMatcher:
     """
 
     def __init__(self, names: WeightedRows, num_terms: int, min_share: float) -> None:
-        owners = row_numbers(names.offsets)
-        shares = names.values / np.bincount(owners, names.values.astype(np.float64))[owners]
-        self.names, self.min_share = names._replace(values=shares.astype(np.float32)), min_share - _ROUNDING
-        # A name is listed only under its heaviest terms: without them all, the rest could not reach the share.
-        ahead = np.cumsum(shares) - shares
-        listed = 1 - (ahead - ahead[names.offsets[owners]]) >= self.min_share
-        shape = (num_terms, len(names.offsets) - 1)
-        self.postings = Rows.of(sp.csr_matrix((listed[listed], (names.indices[listed], owners[listed])), shape))
+        name_of_entry = row_numbers(names.offsets)
+        shares = names.values / np.bincount(name_of_entry, names.values.astype(np.float64))[name_of_entry]
+        self.num_terms = num_terms
+        self.names = names._replace(values=shares.astype(np.float32))
+        self.min_share = min_share - _ROUNDING
+        # A name is listed only under its heaviest terms: if a text has none of them, the rest cannot reach the share.
+        running_total = np.cumsum(shares) - shares
+        share_of_heavier_terms = running_total - running_total[names.offsets[name_of_entry]]
+        is_listed = 1 - share_of_heavier_terms >= self.min_share
+        cells = (names.indices[is_listed], name_of_entry[is_listed])
+        self.postings = Rows.of(sp.csr_matrix((is_listed[is_listed], cells), (num_terms, len(names.offsets) - 1)))
 
     def match(self, texts: WeightedRows) -> WeightedRows:
         """The matched names of each text, with their shares.
 
         Args:
-            texts: The terms of each text, where -1 is none, with how well each stands there, from 0 to 1.
+            texts: The terms of each text, where -1 is none, each with the strength of its occurrence, from 0 to 1.
         """
-        return WeightedRows(*_match(texts, self.names, self.postings, self.min_share))
+        return _match(texts, self.names, self.postings, self.min_share)
 
 
 @kernel
-def _match(
-    texts: WeightedRows, names: WeightedRows, postings: Rows, min_share: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    strength, present = np.zeros(len(postings.offsets), np.float32), np.empty(len(postings.offsets), np.int32)
-    tried_for = np.full(len(names.offsets), -1, np.int32)
-    offsets, count = np.zeros(len(texts.offsets), np.int64), 0
-    matched, shares = np.empty(len(names.offsets), np.int32), np.empty(len(names.offsets), np.float32)
+def _match(texts: WeightedRows, names: WeightedRows, postings: Rows, min_share: float) -> WeightedRows:
+    """For each text, sum the shares of every name that is listed under one of its terms, and keep the high sums."""
+    # The current text's distinct terms, and the strength of each term's strongest occurrence in it.
+    present = np.empty(len(postings.offsets), np.int32)
+    strength = np.zeros(len(postings.offsets), np.float32)
+    # The last text for which each name was summed, so that nothing need be cleared between texts.
+    summed_for = np.full(len(names.offsets), -1, np.int32)
+    offsets = np.zeros(len(texts.offsets), np.int64)
+    matched = np.empty(len(names.offsets), np.int32)
+    shares = np.empty(len(names.offsets), np.float32)
+    count = 0
     for text in range(len(texts.offsets) - 1):
-        if count + len(names.offsets) > len(matched):
-            matched, shares = np.concatenate((matched, matched)), np.concatenate((shares, shares))
-        distinct = 0
+        if count + len(names.offsets) > len(matched):  # the text might match every name
+            matched = np.concatenate((matched, matched))
+            shares = np.concatenate((shares, shares))
+        num_present = 0
         for at in range(texts.offsets[text], texts.offsets[text + 1]):
             term = texts.indices[at]
             if term >= 0 and texts.values[at] > strength[term]:
-                present[distinct] = term
-                distinct += int(strength[term] == 0)
+                present[num_present] = term
+                num_present += int(strength[term] == 0)
                 strength[term] = texts.values[at]
-        for term in present[:distinct]:
+        for term in present[:num_present]:
             for posting in range(postings.offsets[term], postings.offsets[term + 1]):
                 name = postings.indices[posting]
-                if tried_for[name] != text:
-                    tried_for[name], share = text, np.float32(0)
+                if summed_for[name] != text:
+                    summed_for[name] = text
+                    share = np.float32(0)
                     for at in range(names.offsets[name], names.offsets[name + 1]):
                         share += names.values[at] * strength[names.indices[at]]
-                    matched[count], shares[count] = name, share
+                    # Writing always, and counting only a match, is faster than a branch.
+                    matched[count] = name
+                    shares[count] = share
                     count += int(share >= min_share)
-        strength[present[:distinct]] = 0
+        strength[present[:num_present]] = 0
         offsets[text + 1] = count
-    return offsets, matched[:count].copy(), shares[:count].copy()
+    return WeightedRows(offsets, matched[:count].copy(), shares[:count].copy())

@@ -7,6 +7,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
+from hiergraph.arrays import WeightedRows
 from hiergraph.native import kernel
 from hiergraph.text.vocabulary import Tokens
 
@@ -43,8 +44,9 @@ class Tfidf:
         Returns:
             A new, fitted `Tfidf`.
         """
-        frequency = np.bincount(cls(np.ones(size, np.float32)).transform(tokens).indices, minlength=size)
-        return cls(inverse_frequency(frequency, len(tokens)))
+        unweighted = cls(np.ones(size, np.float32)).transform(tokens)
+        frequencies = np.bincount(unweighted.indices, minlength=size)
+        return cls(inverse_frequency(frequencies, len(tokens)))
 
     def transform(self, tokens: Tokens) -> sp.csr_matrix:
         """Compute the TF-IDF features of encoded texts.
@@ -52,18 +54,20 @@ class Tfidf:
         Returns:
             A sparse float32 matrix with a row for each text and a column for each term.
         """
-        return sp.csr_matrix(_weigh(tokens.ids, tokens.offsets, self.idf), (len(tokens), len(self.idf)))
+        return _tfidf_rows(tokens.ids, tokens.offsets, self.idf).to_matrix(len(self.idf))
 
 
 def inverse_frequency(frequencies: np.ndarray, documents: int) -> np.ndarray:
-    """The idf of terms that stand in so many of some documents."""
+    """The smoothed idf of terms, where `frequencies` says how many of the `documents` have each."""
     return (np.log((1 + documents) / (1 + frequencies.clip(max=documents))) + 1).astype(np.float32)
 
 
 @kernel
-def _weigh(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values, terms = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
-    rows = np.zeros(len(offsets), np.int64)
+def _tfidf_rows(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> WeightedRows:
+    """Each text's distinct terms, in the order in which they first occur, with their weights at unit length."""
+    values = np.empty(len(ids), np.float32)
+    terms = np.empty(len(ids), np.int32)
+    row_offsets = np.zeros(len(offsets), np.int64)
     counts = np.zeros(len(idf), np.int32)
     end = 0
     for text in range(len(offsets) - 1):
@@ -83,5 +87,5 @@ def _weigh(ids: np.ndarray, offsets: np.ndarray, idf: np.ndarray) -> tuple[np.nd
         scale = np.float32(1 / math.sqrt(squares))
         for at in range(start, end):
             values[at] *= scale
-        rows[text + 1] = end
-    return values[:end].copy(), terms[:end].copy(), rows
+        row_offsets[text + 1] = end
+    return WeightedRows(row_offsets, terms[:end].copy(), values[:end].copy())

@@ -11,10 +11,16 @@ import numpy as np
 
 from hiergraph.batching import budget_slices
 from hiergraph.io.tables.cells import normalized
-from hiergraph.native import kernel
+from hiergraph.native import inner_kernel, kernel
 
 # The value of `max_tokens` that cuts no text.
 WHOLE_TEXT = 2**31
+# The starting state and the multiplier of FNV-1a, the 64-bit hash of words and of their n-grams.
+FNV_OFFSET = np.uint64(0xCBF29CE484222325)
+FNV_PRIME = np.uint64(0x100000001B3)
+# The most characters, and the most texts, that are scanned at once. So many fit the processor's cache.
+_CHUNK_CHARACTERS = 1_000_000
+_CHUNK_TEXTS = 10_000
 # The kinds of character: between words, part of a word, and part of a script that is written without spaces.
 _GAP = 0
 _LETTER = 1
@@ -50,6 +56,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, words: Sequence[str]) -> "Spans":
+        """The spans of words that are given as strings."""
         bounds = np.cumsum([0, *map(len, words)], dtype=np.int32)
         return cls(np.frombuffer("".join(words).encode("utf-32-le"), np.uint32), bounds[:-1], bounds[1:])
 
@@ -59,7 +66,17 @@ class Spans(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """The tokens of some texts. Text i has `offsets[i]:offsets[i + 1]`; a token spells `folded[start:end]`."""
+    """The tokens of some texts.
+
+    Attributes:
+        folded: The texts after `fold`, end to end.
+        points: The same as code points.
+        hashes: The hash of each token.
+        starts: Where each token starts in `folded`.
+        ends: Where it ends.
+        offsets: Text i has the tokens `offsets[i]:offsets[i + 1]`.
+        cut: How many texts were longer than `max_tokens`.
+    """
 
     folded: str
     points: np.ndarray
@@ -106,9 +123,9 @@ def scan(texts: Sequence[str], max_tokens: int) -> Scan:
     folded = [fold(text) for text in texts]
     joined = "".join(folded)
     points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-    return Scan(
-        joined, points, *_scan(points, np.cumsum([0, *map(len, folded)]), _kinds(), min(max_tokens, WHOLE_TEXT))
-    )
+    text_bounds = np.cumsum([0, *map(len, folded)])
+    tokens, hashes, offsets, cut = _find_tokens(points, text_bounds, _character_kinds(), min(max_tokens, WHOLE_TEXT))
+    return Scan(joined, points, hashes, tokens.starts, tokens.ends, offsets, cut)
 
 
 def hash_words(words: Sequence[str]) -> np.ndarray:
@@ -118,11 +135,12 @@ def hash_words(words: Sequence[str]) -> np.ndarray:
 
 def text_chunks(texts: Sequence[str]) -> list[Sequence[str]]:
     """Runs of texts that are small enough to scan inside the processor's cache."""
-    return [texts[part] for part in budget_slices(map(len, texts), 1_000_000, 10_000)] or [[]]
+    return [texts[part] for part in budget_slices(map(len, texts), _CHUNK_CHARACTERS, _CHUNK_TEXTS)] or [[]]
 
 
 @cache
-def _kinds() -> np.ndarray:
+def _character_kinds() -> np.ndarray:
+    """For each code point, whether it is a `_GAP`, a `_LETTER` or `_UNSPACED`."""
     kinds = np.full(_UNSPACED_BLOCKS[-1][1] + 1, _LETTER, np.uint8)
     kinds[:0x20000] = [unicodedata.category(chr(point))[0] in "LMN" for point in range(0x20000)]
     for first, last in _UNSPACED_BLOCKS:
@@ -134,9 +152,10 @@ def _kinds() -> np.ndarray:
 
 @kernel
 def _hash(points: np.ndarray, start: int, end: int) -> np.int64:
-    state = np.uint64(0xCBF29CE484222325)  # FNV-1a
+    """The FNV-1a hash of `points[start:end]`."""
+    state = FNV_OFFSET
     for at in range(start, end):
-        state = (state ^ np.uint64(points[at])) * np.uint64(0x100000001B3)
+        state = (state ^ np.uint64(points[at])) * FNV_PRIME
     return np.int64(state)
 
 
@@ -148,41 +167,63 @@ def _hash_each(words: Spans) -> np.ndarray:
     return hashes
 
 
+@inner_kernel
+def _kind(point: int, kinds: np.ndarray) -> int:
+    """The kind of a code point. The last entry of `kinds` stands for all that are beyond it."""
+    return kinds[min(point, len(kinds) - 1)]
+
+
+@inner_kernel
+def _word_end(points: np.ndarray, start: int, stop: int, kinds: np.ndarray) -> int:
+    """Where the word at `start` ends: after its letters and a closing `++`, `+` or `#`. The text ends at `stop`."""
+    end = start + 1
+    while end < stop and _kind(points[end], kinds) == _LETTER:
+        end += 1
+    if end < stop and (points[end] == _PLUS or points[end] == _SHARP):
+        if end + 1 < stop and points[end] == _PLUS and points[end + 1] == _PLUS:
+            end += 2
+        elif end + 1 == stop or _kind(points[end + 1], kinds) != _LETTER:  # but not in a+b
+            end += 1
+    return end
+
+
 @kernel
-def _scan(
-    points: np.ndarray, bounds: np.ndarray, kinds: np.ndarray, max_tokens: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    room = min(len(points), max_tokens * (len(bounds) - 1))
-    hashes, starts, ends = np.empty(room, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
-    offsets = np.zeros(len(bounds), np.int64)
-    count, cut, beyond = 0, 0, len(kinds) - 1
-    for text in range(len(bounds) - 1):
-        at, stop = bounds[text], bounds[text + 1]
+def _find_tokens(
+    points: np.ndarray, text_bounds: np.ndarray, kinds: np.ndarray, max_tokens: int
+) -> tuple[Spans, np.ndarray, np.ndarray, int]:
+    """The tokens of some texts, their hashes, the offsets of each text's tokens, and the number of texts cut short."""
+    room = min(len(points), max_tokens * (len(text_bounds) - 1))
+    hashes = np.empty(room, np.int64)
+    starts = np.empty(room, np.int32)
+    ends = np.empty(room, np.int32)
+    offsets = np.zeros(len(text_bounds), np.int64)
+    count = 0
+    cut = 0
+    for text in range(len(text_bounds) - 1):
+        at = text_bounds[text]
+        stop = text_bounds[text + 1]
         while at < stop:
-            kind = kinds[min(points[at], beyond)]
+            kind = _kind(points[at], kinds)
             if kind == _GAP:
                 at += 1
                 continue
             if count - offsets[text] == max_tokens:
                 cut += 1
                 break
-            end = at + 1
             if kind == _UNSPACED:
-                if end < stop and kinds[min(points[end], beyond)] == _UNSPACED:
+                # A token is a pair of characters, which overlaps the next pair.
+                end = at + 1
+                if end < stop and _kind(points[end], kinds) == _UNSPACED:
                     end += 1
-                goes_on = end < stop and kinds[min(points[end], beyond)] == _UNSPACED
-                following = at + 1 if goes_on else end
+                has_next_pair = end < stop and _kind(points[end], kinds) == _UNSPACED
+                next_start = at + 1 if has_next_pair else end
             else:
-                while end < stop and kinds[min(points[end], beyond)] == _LETTER:
-                    end += 1
-                if end < stop and (points[end] == _PLUS or points[end] == _SHARP):
-                    if end + 1 < stop and points[end] == _PLUS and points[end + 1] == _PLUS:
-                        end += 2
-                    elif end + 1 == stop or kinds[min(points[end + 1], beyond)] != _LETTER:  # but not in a+b
-                        end += 1
-                following = end
-            hashes[count], starts[count], ends[count] = _hash(points, at, end), at, end
+                end = _word_end(points, at, stop, kinds)
+                next_start = end
+            hashes[count] = _hash(points, at, end)
+            starts[count] = at
+            ends[count] = end
             count += 1
-            at = following
+            at = next_start
         offsets[text + 1] = count
-    return hashes[:count].copy(), starts[:count].copy(), ends[:count].copy(), offsets, cut
+    return Spans(points, starts[:count].copy(), ends[:count].copy()), hashes[:count].copy(), offsets, cut

@@ -9,11 +9,13 @@ from contextlib import closing
 
 import numpy as np
 
-from hiergraph.batching import budget_runs
 from hiergraph.errors import InputError
 from hiergraph.io.files import cache_folder
 
-_PER_COMMIT, _USUAL_MEGABYTES = 1024, 1000
+# Vectors are written after this many texts, so that a run which is stopped loses little work.
+_TEXTS_PER_COMMIT = 1024
+# The size limit of the cache, unless HIERGRAPH_CACHE_MB sets another.
+_DEFAULT_MEGABYTES = 1000
 _TABLES = """
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, used REAL, vector BLOB);
@@ -26,7 +28,8 @@ def cached_vectors(encoder: str, texts: Sequence[str], encode: Callable[[list[st
 
     All encoders share one SQLite file. Past its size limit, the vectors that were used longest ago are dropped.
     """
-    path, limit = cache_folder() / "encoded" / "vectors.sqlite", _most_bytes()
+    path = cache_folder() / "encoded" / "vectors.sqlite"
+    most_bytes = _most_bytes()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)  # vectors give their texts away
     path.chmod(0o600)
@@ -34,35 +37,43 @@ def cached_vectors(encoder: str, texts: Sequence[str], encode: Callable[[list[st
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             database.executescript(_TABLES)
-            ask = "SELECT vector FROM vectors WHERE key = ?"
-            found = {text: row[0] for text, key in keys.items() for row in database.execute(ask, (key,))}
-            with database:
-                database.executemany(
-                    "UPDATE vectors SET used = ? WHERE key = ?", ((time.time(), keys[text]) for text in found)
-                )
-            missing = sorted((text for text in keys if text not in found), key=len)
-            for run in budget_runs(missing, lambda _: 0, 1, _PER_COMMIT):
-                found |= dict(zip(run, map(np.ndarray.tobytes, encode(run)), strict=True))
+            vectors = _look_up(database, keys)
+            # Texts of similar length need little padding in the encoder.
+            missing = sorted((text for text in keys if text not in vectors), key=len)
+            for start in range(0, len(missing), _TEXTS_PER_COMMIT):
+                batch = missing[start : start + _TEXTS_PER_COMMIT]
+                vectors |= {text: vector.tobytes() for text, vector in zip(batch, encode(batch), strict=True)}
                 with database:
-                    rows = ((keys[text], time.time(), found[text]) for text in run)
+                    rows = ((keys[text], time.time(), vectors[text]) for text in batch)
                     database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
-                while path.stat().st_size > limit and _drop_oldest(database):
+                while path.stat().st_size > most_bytes and _drop_oldest(database):
                     pass
     except sqlite3.Error as error:
         raise InputError(f"{path}: {error}; delete this cache, or set encoder_cache=false") from None
-    return np.stack([np.frombuffer(found[text], np.float32) for text in texts])
+    return np.stack([np.frombuffer(vectors[text], np.float32) for text in texts])
+
+
+def _look_up(database: sqlite3.Connection, keys: dict[str, bytes]) -> dict[str, bytes]:
+    """The cached vector of each text that has one. Those vectors are marked as just used."""
+    select = "SELECT vector FROM vectors WHERE key = ?"
+    vectors = {text: vector for text, key in keys.items() for (vector,) in database.execute(select, (key,))}
+    with database:
+        uses = ((time.time(), keys[text]) for text in vectors)
+        database.executemany("UPDATE vectors SET used = ? WHERE key = ?", uses)
+    return vectors
 
 
 def _most_bytes() -> float:
-    spelled = os.environ.get("HIERGRAPH_CACHE_MB") or _USUAL_MEGABYTES
+    """The size limit of the cache."""
+    megabytes = os.environ.get("HIERGRAPH_CACHE_MB") or _DEFAULT_MEGABYTES
     try:
-        return float(spelled) * 2**20
+        return float(megabytes) * 2**20
     except ValueError:
-        raise InputError(f"HIERGRAPH_CACHE_MB must be a number, got {spelled!r}") from None
+        raise InputError(f"HIERGRAPH_CACHE_MB must be a number, got {megabytes!r}") from None
 
 
 def _drop_oldest(database: sqlite3.Connection) -> int:
-    """Drop a tenth of the vectors. Gives their number."""
+    """Drop the tenth of the vectors that was used longest ago, and return their number."""
     oldest = "SELECT key FROM vectors ORDER BY used LIMIT 1 + (SELECT count(*) FROM vectors) / 10"
     with database:
         return database.execute(f"DELETE FROM vectors WHERE key IN ({oldest})").rowcount

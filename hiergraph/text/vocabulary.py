@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
+from hiergraph.arrays import join_offsets
 from hiergraph.native import threaded
 from hiergraph.text.keys import KeyTable, commonest
 from hiergraph.text.tokens import Scan, Spans, hash_words, scan, text_chunks
@@ -93,12 +95,11 @@ class Vocabulary:
         """
         scans = threaded(lambda chunk: scan(chunk, max_tokens), text_chunks(texts))
         keys = commonest(np.concatenate([part.hashes for part in scans]), min_count, max_words)
-        added = sorted(
-            {word for word, place in zip(also, KeyTable(keys).find(hash_words(also)), strict=True) if place < 0}
-        )
+        added = sorted(set(compress(also, KeyTable(keys).find(hash_words(also)) < 0)))
         table = KeyTable(np.concatenate([keys, hash_words(added)]))
         pieces = threaded(lambda part: Tokens(table.find(part.hashes), part.offsets, part.cut), scans)
-        return cls(_spell(len(table.keys), scans, pieces)[: len(keys)] + added, max_tokens), join_tokens(pieces)
+        common_words = _spell(len(table.keys), scans, pieces)[: len(keys)]
+        return cls(common_words + added, max_tokens), join_tokens(pieces)
 
     @classmethod
     def from_json(cls, values: list[str | int], max_tokens: int) -> Vocabulary:
@@ -173,6 +174,7 @@ def read_words(vocabulary: Vocabulary, texts: Sequence[str], max_tokens: int) ->
 
 
 def _spell(size: int, scans: list[Scan], pieces: list[Tokens]) -> list[str]:
+    """The spelling of each of `size` word ids, from the scanned texts whose ids are in `pieces`."""
     words = [""] * size
     missing = np.append(np.ones(size, bool), False)  # the last place answers for the id -1
     for found, tokens in zip(scans, pieces, strict=True):
@@ -186,5 +188,5 @@ def join_tokens(pieces: list[Tokens]) -> Tokens:
     """The tokens of several runs of texts, one after another."""
     if len(pieces) == 1:
         return pieces[0]
-    offsets = np.cumsum(np.concatenate([[0], *(piece.lengths for piece in pieces)]))
+    offsets = join_offsets(piece.offsets for piece in pieces)
     return Tokens(np.concatenate([piece.ids for piece in pieces]), offsets, sum(piece.cut for piece in pieces))

@@ -4,7 +4,8 @@ import pytest
 from hiergraph import Tagger, Taxonomy
 from hiergraph.taxonomy import Label
 from hiergraph.text import Vocabulary
-from hiergraph.text.subwords import SimilarWords, Subwords
+from hiergraph.text.similar_words import SimilarWords
+from hiergraph.text.subwords import Subwords
 from hiergraph.text.tokens import Spans
 from hiergraph.text.vocabulary import read_words
 

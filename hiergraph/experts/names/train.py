@@ -1,7 +1,6 @@
 """Training the names expert: indexing the names, and counting how often a match of each is right."""
 
 from collections import Counter
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,23 +10,32 @@ from hiergraph.arrays import CheckedArrays, Rows, WeightedRows, cells, row_array
 from hiergraph.batching import budget_slices
 from hiergraph.corpus import Corpus
 from hiergraph.experts.expert import Lesson, TrainingData
-from hiergraph.experts.names.matching import locate
-from hiergraph.experts.names.model import NamesExpert
+from hiergraph.experts.names.model import MatchCount, NamesExpert
 from hiergraph.native import threaded
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
 from hiergraph.text.names import all_spellings
-from hiergraph.text.subwords import SimilarWords
+from hiergraph.text.similar_words import SimilarWords
 from hiergraph.text.tokens import Spans, tokenize_each
 
-# A longer name is a description, of which these many words are matched.
+# A longer name is a description, and only this many of its words are matched.
 _MOST_WORDS = 12
-# A word of a name counts as present in a training text from this similarity.
-_PRESENT = 0.7
+# A training text has a word of a name if one of its own words is at least this similar to it.
+_PRESENT_SIMILARITY = 0.7
+# The most characters, and the most texts, that a thread matches at once. They bound the memory for the matches.
+_BATCH_CHARACTERS = 2_000_000
+_BATCH_TEXTS = 5000
 
 
 class _Name(NamedTuple):
-    """A name as its label, its position among `all_spellings` of that label, and its distinct words."""
+    """A name of a label.
+
+    Attributes:
+        owner: The label's column.
+        spelling: The name's position among `all_spellings` of that label.
+        is_preferred: Whether it is a preferred name.
+        words: Its distinct words.
+    """
 
     owner: int
     spelling: int
@@ -53,13 +61,14 @@ def learn(expert: NamesExpert, lesson: Lesson) -> NamesExpert:
 def index_names(taxonomy: Taxonomy, vocabulary: Vocabulary, documents: sp.csr_matrix) -> NamesExpert:
     """Index every name of every label. `documents` has the words of some texts, which tell how rare a name is."""
     names = _distinct_names(taxonomy)
-    word_ids = {word: id for id, word in enumerate(sorted(set(chain.from_iterable(name.words for name in names))))}
-    similar = SimilarWords.fit(Spans.of(list(word_ids)))
+    name_words = sorted({word for name in names for word in name.words})
+    word_ids = {word: id for id, word in enumerate(name_words)}
+    similar = SimilarWords.fit(Spans.of(name_words))
     known_words = similar.find(Spans.of(vocabulary.words))
     words = Rows.from_lists([sorted(word_ids[word] for word in name.words) for name in names])
-    weights = _rarity(words, known_words, documents, len(word_ids))[words.indices]
+    weights = _word_weights(words, known_words, documents, len(word_ids))[words.indices]
     heaviest_first = np.lexsort((-weights, row_numbers(words.offsets)))
-    owners_of = Counter(name.words for name in names)
+    num_owners = Counter(name.words for name in names)
     arrays = {
         "ngrams.keys": similar.table.keys,
         "ngrams.sizes": similar.sizes,
@@ -69,32 +78,30 @@ def index_names(taxonomy: Taxonomy, vocabulary: Vocabulary, documents: sp.csr_ma
         "owners": np.array([name.owner for name in names], np.int32),
         "spellings": np.array([name.spelling for name in names], np.int32),
         "is_preferred": np.array([name.is_preferred for name in names], bool),
-        "ambiguity": np.array([owners_of[name.words] for name in names], np.int32),
-        "matches": np.zeros((3, len(names)), np.float32),
+        "ambiguity": np.array([num_owners[name.words] for name in names], np.int32),
+        "matches": np.zeros((len(MatchCount), len(names)), np.float32),
     }
     return NamesExpert(taxonomy, vocabulary, CheckedArrays(arrays))
 
 
 def _distinct_names(taxonomy: Taxonomy) -> list[_Name]:
-    spelled = [
-        (owner, number, is_preferred, text)
-        for owner, label in enumerate(taxonomy)
-        for number, (text, is_preferred) in enumerate(all_spellings(label).items())
-    ]
+    """The names of all labels. Of a label's names that have the same words, one is kept: a preferred one if any."""
+    spellings = [all_spellings(label) for label in taxonomy]
+    texts = [text for own in spellings for text in own]
+    tokens_of = dict(zip(texts, tokenize_each(texts), strict=True))
     names: dict[tuple[int, frozenset[str]], _Name] = {}
-    for (owner, number, is_preferred, _), tokens in zip(
-        spelled, tokenize_each([each[3] for each in spelled]), strict=True
-    ):
-        # Numbers in a name are mostly its notation.
-        words = frozenset([token for token in tokens if not token.isdecimal()][:_MOST_WORDS])
-        if words and (is_preferred or (owner, words) not in names):
-            names[owner, words] = _Name(owner, number, is_preferred, words)
+    for owner, own in enumerate(spellings):
+        for position, (text, is_preferred) in enumerate(own.items()):
+            # Numbers in a name are mostly its notation.
+            words = frozenset([token for token in tokens_of[text] if not token.isdecimal()][:_MOST_WORDS])
+            if words and (is_preferred or (owner, words) not in names):
+                names[owner, words] = _Name(owner, position, is_preferred, words)
     return list(names.values())
 
 
-def _rarity(names: Rows, known_words: WeightedRows, documents: sp.csr_matrix, num_words: int) -> np.ndarray:
+def _word_weights(names: Rows, known_words: WeightedRows, documents: sp.csr_matrix, num_words: int) -> np.ndarray:
     """The weight of each word of the names: mostly its idf in the training texts, and partly that among the names."""
-    forms = known_words.to_matrix(num_words) >= _PRESENT
+    forms = known_words.to_matrix(num_words) >= _PRESENT_SIMILARITY
     in_texts = ((documents[:, : forms.shape[0]] != 0) @ forms).getnnz(0)
     in_names = np.bincount(names.indices, minlength=num_words)
     idf = 0.7 * np.log((documents.shape[0] + 1) / (in_texts + 1)) + 0.3 * np.log(len(names.offsets) / in_names)
@@ -102,21 +109,25 @@ def _rarity(names: Rows, known_words: WeightedRows, documents: sp.csr_matrix, nu
 
 
 def _with_matches(expert: NamesExpert, corpus: Corpus) -> NamesExpert:
-    """Count, for each name, the texts that match it, and those of them that have its label in each reading."""
-    owners, levels = expert.tables.owners, expert.taxonomy.levels
-
-    def count(some: slice) -> np.ndarray:
-        matches = locate(expert.matcher, expert.name_words(corpus.texts[some]))
-        rows, labels = row_numbers(matches.offsets), owners[matches.names]
-        weights = matches.closeness**4 * (levels[labels] <= corpus.matrices.limits[some][rows])
-        right = [
-            True,
-            *(
-                cells(truth[some].sorted_indices(), rows, labels)
-                for truth in (corpus.matrices.closed, corpus.matrices.assigned)
-            ),
-        ]
-        return np.array([np.bincount(matches.names, weights * each, len(owners)) for each in right], np.float32)
-
-    counts = sum(threaded(count, budget_slices(map(len, corpus.texts), 2_000_000, 5000)), expert.arrays["matches"])
+    """A copy of the expert that has also counted the matches of each name in some labelled texts."""
+    batches = budget_slices(map(len, corpus.texts), _BATCH_CHARACTERS, _BATCH_TEXTS)
+    counts = sum(threaded(lambda rows: _count_matches(expert, corpus, rows), batches), expert.arrays["matches"])
     return NamesExpert(expert.taxonomy, expert.vocabulary, CheckedArrays(expert.arrays | {"matches": counts}))
+
+
+def _count_matches(expert: NamesExpert, corpus: Corpus, batch: slice) -> np.ndarray:
+    """`[MatchCount, names]` for a batch of texts. A partial match counts for little."""
+    matches = expert.match(corpus.texts[batch])
+    rows = row_numbers(matches.offsets)
+    labels = expert.tables.owners[matches.names]
+    # Below the level to which a text's labels are complete, a match is neither right nor wrong.
+    is_known = expert.taxonomy.levels[labels] <= corpus.matrices.limits[batch][rows]
+    weights = matches.closeness**4 * is_known
+    is_closed = cells(corpus.matrices.closed[batch].sorted_indices(), rows, labels)
+    is_assigned = cells(corpus.matrices.assigned[batch].sorted_indices(), rows, labels)
+    num_names = len(expert.tables.owners)
+    counts = np.empty((len(MatchCount), num_names), np.float32)
+    counts[MatchCount.ALL] = np.bincount(matches.names, weights, num_names)
+    counts[MatchCount.RIGHT_CLOSED] = np.bincount(matches.names, weights * is_closed, num_names)
+    counts[MatchCount.RIGHT_ASSIGNED] = np.bincount(matches.names, weights * is_assigned, num_names)
+    return counts
