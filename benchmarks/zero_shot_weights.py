@@ -16,13 +16,11 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hiergraph.experts.names.model import NamesExpert
-from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
-from hiergraph.experts.zero_shot.train import from_texts
+from hiergraph.experts.zero_shot.build import from_texts
+from hiergraph.experts.zero_shot.scorer import Similarity, ZeroShotScorer
 from hiergraph.models import HybridConfig
 from hiergraph.taxonomy import Taxonomy
 
-# In the order of the scorer's `similarity_weights`.
-SIMILARITIES = ("names", "description", "parents' names", "children's names")
 # A slight L2 penalty, which keeps a weight at 0 where no corpus has its feature.
 PENALTY = 1e-4
 
@@ -40,8 +38,8 @@ def text_features(scorer: ZeroShotScorer, texts: list[str]) -> dict[str, np.ndar
     weights = ("similarity_weights", "match_weights", "biases", "centroids")
     silent = scorer.changed({name: np.zeros_like(scorer.arrays[name]) for name in weights})
     alone = {"latent centroid (factor)": {"centroids": scorer.centroids}}
-    for name, unit in zip(SIMILARITIES, np.eye(len(SIMILARITIES), dtype=np.float32), strict=True):
-        alone[f"similarity: {name}"] = {"similarity_weights": unit}
+    for kind, unit in zip(Similarity, np.eye(len(Similarity), dtype=np.float32), strict=True):
+        alone[f"similarity: {kind.name.lower()}"] = {"similarity_weights": unit}
     for column in np.flatnonzero(scorer.match_weights):
         unit = np.eye(len(scorer.match_weights), dtype=np.float32)[column]
         alone[f"match: {NamesExpert.feature_names[column]}"] = {"match_weights": unit}
@@ -69,7 +67,7 @@ def describe(data: Data, documents: int, unlabelled: int) -> Split:
     validation = data.validation.subset(random.permutation(labelled)[:documents])
     truth = data.taxonomy.encode(validation.labels, close=False).toarray()
     features = text_features(scorer, validation.texts)
-    name_similarities = (scorer.terms.transform(texts)[0] @ scorer.name_terms).sqrt()
+    name_similarities = (scorer.terms.matrix(texts) @ scorer.name_terms).sqrt()
     for name, values in label_features(data.taxonomy, name_similarities).items():
         features[name] = np.broadcast_to(values.astype(np.float32), truth.shape)
     return Split(features, scorer.logits(validation.texts), truth / truth.sum(1, keepdims=True))

@@ -12,8 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.errors import InputError, Problems
+from hiergraph.experts.zero_shot.build import for_added_labels
+from hiergraph.experts.zero_shot.feedback import with_feedback_of
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
-from hiergraph.experts.zero_shot.train import for_added_labels, with_feedback_of
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.io.tables.cells import plain

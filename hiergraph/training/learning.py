@@ -12,7 +12,8 @@ from hiergraph.corpus import Corpus
 from hiergraph.corpus.container import LabelMatrices
 from hiergraph.errors import InputError
 from hiergraph.experts.expert import CommonInputs
-from hiergraph.experts.zero_shot.train import for_added_labels, with_feedback
+from hiergraph.experts.zero_shot.build import for_added_labels
+from hiergraph.experts.zero_shot.feedback import with_feedback
 from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.context import ContextFeatures
 from hiergraph.inference.mapping import TaxonomyMapping

@@ -5,8 +5,8 @@ import pytest
 
 from hiergraph import Tagger, Taxonomy, review
 from hiergraph.arrays import CheckedArrays, json_array
+from hiergraph.experts.zero_shot.build import for_added_labels, from_texts
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
-from hiergraph.experts.zero_shot.train import for_added_labels, from_texts
 from hiergraph.inference.new_labels import NewLabels
 from hiergraph.taxonomy import Label
 from hiergraph.text import Vocabulary, privacy

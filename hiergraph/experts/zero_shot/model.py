@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arrays import ArrayDict, CheckedArrays, row_numbers
+from hiergraph.arrays import ArrayDict, CheckedArrays, cells, row_numbers
 from hiergraph.experts.expert import Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Features
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
@@ -13,15 +13,23 @@ from hiergraph.scoring.dense import MOST_CELLS
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import reach
 
-# With more examples than this the other experts know all that it knows.
+# With more examples than this, the other experts know all that this one knows.
 MOST_EXAMPLES = 2000
-# A text's probability is shared among so many labels, of which the best are proposed.
-_SCORED, _PROPOSED = 60, 25
-# A text is taken to have so many labels where one is sure, and more where several compete. Having none has a logit too.
-_LABELS, _NO_LABEL = 2.5, 5.5
+# The softmax is over this many of a text's best labels.
+_SCORED_LABELS = 60
+# This many of those are proposed as candidates.
+_PROPOSED_LABELS = 25
+# The logit of having none of them.
+_NO_LABEL_LOGIT = 5.5
+# The number of labels that a text is taken to have, where one label takes the whole softmax.
+_LABELS_PER_TEXT = 2.5
+# That number grows as the best label's share falls, down to this share.
+_LEAST_BEST_SHARE = 0.05
 # What a known parent adds to a label's logit.
-_KNOWN_PARENT = 1.0
-# Its feature `height` is `log(1 + HEIGHT_SCALE * probability)`.
+_KNOWN_PARENT_LOGIT = 1.0
+# The logit of a label that cannot be an answer.
+_EXCLUDED_LOGIT = -1e4
+# The feature `height` is `log(1 + HEIGHT_SCALE * probability)`, which tells low probabilities apart.
 HEIGHT_SCALE = 1000
 
 
@@ -32,7 +40,9 @@ class ZeroShotExpert(Expert):
     optional = False
 
     def __init__(self, scorer: ZeroShotScorer) -> None:
-        self.scorer, taxonomy = scorer, scorer.taxonomy
+        self.scorer = scorer
+        taxonomy = scorer.taxonomy
+        # Each label's row marks the label itself and its ancestors.
         self.lineages = reach(sp.identity(len(taxonomy), bool, "csr"), taxonomy.parents).astype(np.float32)
 
     @classmethod
@@ -47,41 +57,58 @@ class ZeroShotExpert(Expert):
         return self.scorer.arrays
 
     def propose(self, features: Features, query: Query) -> LabelScores:
-        size, parts = max(MOST_CELLS // len(self.scorer.taxonomy), 1), []
-        for some in (slice(start, start + size) for start in range(0, len(query), size)):
-            encoded = None if features.encoded is None else features.encoded[some]
-            logits = self.scorer.logits(features.texts[some], encoded)
-            parts.append(softmax_of_best(self._given(logits, query.subset(some)), _SCORED, _NO_LABEL))
-        shares = sp.vstack(parts, "csr")
-        ranks = np.arange(shares.nnz) - shares.indptr[row_numbers(shares.indptr)]
-        best = sp.csr_matrix((ranks < _PROPOSED, shares.indices.copy(), shares.indptr.copy()), shares.shape)
-        shares.data *= _LABELS / np.sqrt(shares.data[shares.indptr[:-1]].clip(min=0.05))[row_numbers(shares.indptr)]
-        if not query.is_assigned:
-            shares = shares @ self.lineages
-        rows, probabilities = row_numbers(shares.indptr), -np.expm1(-shares.data)
-        values = np.stack([probabilities, np.log1p(HEIGHT_SCALE * probabilities)], 1).astype(np.float32)
-        proposed = np.asarray(best[rows, shares.indices]).ravel()
-        return LabelScores(shares.indptr.astype(np.int64), shares.indices.astype(np.int32), values, proposed)
+        shares = self._softmax(features, query)
+        rows = row_numbers(shares.indptr)
+        ranks = np.arange(shares.nnz) - shares.indptr[rows]
+        is_proposed = sp.csr_matrix((ranks < _PROPOSED_LABELS, shares.indices, shares.indptr), shares.shape, copy=True)
 
-    def _given(self, logits: np.ndarray, query: Query) -> np.ndarray:
-        """Leave the whole probability to the labels that are still to be found."""
+        # Each label is drawn from the softmax as a Poisson count. A text where several labels compete has more draws.
+        best_shares = shares.data[shares.indptr[:-1]]
+        draws = _LABELS_PER_TEXT / np.sqrt(best_shares.clip(min=_LEAST_BEST_SHARE))
+        rates = sp.csr_matrix((shares.data * draws[rows], shares.indices, shares.indptr), shares.shape)
+        if not query.is_assigned:
+            rates = rates @ self.lineages
+        probabilities = -np.expm1(-rates.data)
+        return LabelScores(
+            offsets=rates.indptr.astype(np.int64),
+            columns=rates.indices.astype(np.int32),
+            features=np.stack([probabilities, np.log1p(HEIGHT_SCALE * probabilities)], 1).astype(np.float32),
+            proposed=cells(is_proposed, row_numbers(rates.indptr), rates.indices),
+        )
+
+    def _softmax(self, features: Features, query: Query) -> sp.csr_matrix:
+        """`[texts, labels]`: the softmax over each text's best labels, best first."""
+        batch_size = max(MOST_CELLS // len(self.scorer.taxonomy), 1)
+        parts = []
+        for start in range(0, len(query), batch_size):
+            rows = slice(start, start + batch_size)
+            encoded = None if features.encoded is None else features.encoded[rows]
+            logits = self.scorer.logits(features.texts[rows], encoded)
+            self._apply_known_labels(logits, query.subset(rows))
+            parts.append(softmax_of_best(logits, _SCORED_LABELS, rest=_NO_LABEL_LOGIT))
+        return sp.vstack(parts, "csr")
+
+    def _apply_known_labels(self, logits: np.ndarray, query: Query) -> None:
+        """Raise the logits of the known labels' children, and exclude the labels that are not asked for, in place."""
         taxonomy = self.scorer.taxonomy
         if query.known.nnz:
-            logits += _KNOWN_PARENT * (query.known @ taxonomy.children).toarray()
-            logits[(query.known if query.assigned is None else query.assigned).nonzero()] = -1e4
+            logits += _KNOWN_PARENT_LOGIT * (query.known @ taxonomy.children).toarray()
+            already_given = query.known if query.assigned is None else query.assigned
+            logits[already_given.nonzero()] = _EXCLUDED_LOGIT
         if query.from_level > 1:
             starts = query.known.multiply(taxonomy.levels == query.from_level - 1).astype(np.float32)
-            logits[(starts @ self.lineages.T).toarray() == 0] = -1e4
-        return logits
+            is_under_a_start = (starts @ self.lineages.T).toarray() > 0
+            logits[~is_under_a_start] = _EXCLUDED_LOGIT
 
 
 def softmax_of_best(logits: np.ndarray, count: int, rest: float = -np.inf) -> sp.csr_matrix:
-    """The softmax of each row's highest logits, best first. The logit `rest` takes its share too."""
+    """The softmax over each row's `count` highest logits, best first. A further logit `rest` takes its share too."""
     count = min(count, logits.shape[1])
     columns = np.sort(np.argpartition(-logits, count - 1, 1)[:, :count], 1)
-    columns = np.take_along_axis(columns, np.argsort(-np.take_along_axis(logits, columns, 1), 1, kind="stable"), 1)
+    best_first = np.argsort(-np.take_along_axis(logits, columns, 1), 1, kind="stable")
+    columns = np.take_along_axis(columns, best_first, 1)
     best = np.take_along_axis(logits, columns, 1)
     top = best[:, :1].clip(min=rest)
-    odds = np.exp((best - top).clip(min=-50))
+    odds = np.exp((best - top).clip(min=-50))  # so that no share is 0, which a sparse product would drop
     shares = odds / (odds.sum(1, keepdims=True) + np.exp(rest - top))
     return sp.csr_matrix((shares.ravel(), columns.ravel(), np.arange(len(logits) + 1) * count), logits.shape)

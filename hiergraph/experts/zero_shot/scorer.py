@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,27 +16,46 @@ from hiergraph.scoring.scorer import stored_tfidf
 from hiergraph.taxonomy import Label, Taxonomy
 from hiergraph.text import Tfidf, Tokens, Vocabulary
 from hiergraph.text.subwords import Subwords
-from hiergraph.text.tokens import Spans
+from hiergraph.text.tokens import Spans, text_chunks
 from hiergraph.text.vocabulary import read_words
 
-# A similarity is the root of a cosine. It counts relative to the text's best, or to this where the best is less.
-_LEAST_BEST = 0.3
-# So many of the commonest words have a vector in the latent space.
+# The similarity to a label's names counts relative to the text's best one, or to this where the best is lower.
+_LEAST_BEST_SIMILARITY = 0.3
+# This many of the commonest words have a vector in the latent space.
 LATENT_WORDS = 20_000
+# The lengths of a text's words and of its subwords among its terms. Their squares add up to 1.
+_WORD_WEIGHT = np.float32(0.8)
+_SUBWORD_WEIGHT = np.float32(0.6)
+
+
+class Similarity(IntEnum):
+    """What a text's terms are compared with, in the order of `similarity_weights`. Each is the root of a cosine."""
+
+    NAMES = 0
+    DESCRIPTION = 1
+    PARENTS = 2  # the mean over the names of the label's parents
+    CHILDREN = 3  # the same for its children
 
 
 class Terms:
     """Gives texts the TF-IDF of their words and then of their subwords, at unit length."""
 
     def __init__(self, vocabulary: Vocabulary, tfidf: Tfidf, subwords: Subwords) -> None:
-        self.vocabulary, self.tfidf, self.subwords = vocabulary, tfidf, subwords
+        self.vocabulary = vocabulary
+        self.tfidf = tfidf
+        self.subwords = subwords
         self.size = len(tfidf.idf) + len(subwords.tfidf.idf)
 
-    def transform(self, texts: Sequence[str]) -> tuple[sp.csr_matrix, Tokens, Spans]:
-        """The terms of a batch of texts, their tokens, and the spelling of the unknown ones."""
-        tokens, unknown = read_words(self.vocabulary, texts, self.vocabulary.max_tokens)
-        blocks = [self.tfidf.transform(tokens), self.subwords.tfidf.transform(self.subwords.encode(tokens, unknown))]
-        return sp.hstack([blocks[0] * np.float32(0.8), blocks[1] * np.float32(0.6)], "csr"), tokens, unknown
+    def of_tokens(self, tokens: Tokens, unknown: Spans) -> sp.csr_matrix:
+        """`[texts, terms]` for a batch of texts that `read_words` has read."""
+        words = self.tfidf.transform(tokens)
+        subwords = self.subwords.tfidf.transform(self.subwords.encode(tokens, unknown))
+        return sp.hstack([words * _WORD_WEIGHT, subwords * _SUBWORD_WEIGHT], "csr")
+
+    def matrix(self, texts: Sequence[str]) -> sp.csr_matrix:
+        """`[texts, terms]` for any number of texts."""
+        batches = (read_words(self.vocabulary, chunk, self.vocabulary.max_tokens) for chunk in text_chunks(texts))
+        return sp.vstack([self.of_tokens(tokens, unknown) for tokens, unknown in batches], "csr")
 
 
 class ZeroShotScorer:
@@ -52,59 +72,83 @@ class ZeroShotScorer:
     """
 
     def __init__(self, taxonomy: Taxonomy, max_tokens: int, arrays: CheckedArrays) -> None:
-        self.taxonomy, self.arrays, labels = taxonomy, arrays.unchecked(), len(taxonomy)
+        num_labels = len(taxonomy)
+        self.taxonomy = taxonomy
         vocabulary = Vocabulary.from_json(arrays.json("words"), max_tokens)
         subwords = Subwords.from_arrays(arrays.group("subwords"), vocabulary)
         self.terms = Terms(vocabulary, stored_tfidf(arrays, len(vocabulary)), subwords)
         self.names = NamesExpert(taxonomy, vocabulary, arrays.group("names"))
-        self.arrays |= prefixed("names", self.names.to_arrays())
-        self.name_terms, self.description_terms = (
-            arrays.weighted_rows(name, self.terms.size, labels).to_matrix(labels)
-            for name in ("name_terms", "description_terms")
-        )
-        self.similarity_weights = arrays.take("similarity_weights", np.float32, 4)
+        self.arrays = arrays.unchecked() | prefixed("names", self.names.to_arrays())
         self.match_weights = arrays.take("match_weights", np.float32, len(NamesExpert.feature_names))
-        self.biases = arrays.take("biases", np.float32, labels)
+        self.biases = arrays.take("biases", np.float32, num_labels)
+
+        self.name_terms = _stored_matrix(arrays, "name_terms", self.terms.size, num_labels)
+        self.description_terms = _stored_matrix(arrays, "description_terms", self.terms.size, num_labels)
+        self.similarity_weights = arrays.take("similarity_weights", np.float32, len(Similarity))
+        self._relative_weights = _relative_weights(taxonomy, self.similarity_weights)
+
+        # Without a latent space, or without an encoder, the vectors have no dimensions.
         self.centre = arrays.take("centre", np.float32, None)
-        words = min(len(self.terms.tfidf.idf), LATENT_WORDS) if len(self.centre) else 0
-        self.word_vectors = arrays.take("word_vectors", np.float32, words, len(self.centre))
-        self.centroids = arrays.take("centroids", np.float32, labels, len(self.centre))
-        self.encoded = arrays.take("encoded", np.float32, labels, None)
-        self.feedback = arrays.weighted_rows("feedback", None, labels).to_matrix(labels)
-        documents = self.feedback.shape[0]
-        self.feedback_terms = arrays.weighted_rows("feedback_terms", self.terms.size, documents).to_matrix(documents)
-        parents = taxonomy.parents.astype(np.float32)
-        means = [sp.diags(1 / each.getnnz(1).clip(min=1)) @ each for each in (parents, parents.T.tocsr())]
-        self._relatives = (self.similarity_weights[2] * means[0] + self.similarity_weights[3] * means[1]).T
-        self._relatives = sp.csr_matrix(self._relatives, dtype=np.float32)
+        dim = len(self.centre)
+        num_latent_words = min(len(self.terms.tfidf.idf), LATENT_WORDS) if dim else 0
+        self.word_vectors = arrays.take("word_vectors", np.float32, num_latent_words, dim)
+        self.centroids = arrays.take("centroids", np.float32, num_labels, dim)
+        self.encoded = arrays.take("encoded", np.float32, num_labels, None)
+
+        # The texts that had feedback: what each adds to each label's logit, and their terms.
+        self.feedback = _stored_matrix(arrays, "feedback", None, num_labels)
+        self.feedback_terms = _stored_matrix(arrays, "feedback_terms", self.terms.size, self.feedback.shape[0])
 
     def changed(self, arrays: ArrayDict) -> ZeroShotScorer:
-        """A copy with some other arrays."""
+        """A copy in which these arrays replace those of the same names."""
         return ZeroShotScorer(self.taxonomy, self.terms.vocabulary.max_tokens, CheckedArrays(self.arrays | arrays))
 
     def logits(self, texts: Sequence[str], encoded: np.ndarray | None = None) -> np.ndarray:
-        """`[texts, labels]`. Only their differences mean something."""
-        terms, tokens, unknown = self.terms.transform(texts)
-        names = (terms @ self.name_terms).sqrt()
-        best = names.max(1).toarray().clip(min=_LEAST_BEST)
-        others = self.similarity_weights[1] * (terms @ self.description_terms).sqrt() + names @ self._relatives
-        if self.feedback.nnz:
-            others += terms @ self.feedback_terms @ self.feedback
-        logits = names.toarray() * (self.similarity_weights[0] / best) + others.toarray() + self.biases
+        """The logit of every label, `[texts, labels]`. `encoded` has an encoder's vectors of the texts."""
+        tokens, unknown = read_words(self.terms.vocabulary, texts, self.terms.vocabulary.max_tokens)
+        terms = self.terms.of_tokens(tokens, unknown)
+        logits = self._term_logits(terms) + self.biases
         matches = self.names.describe(texts, tokens, unknown)
         logits[row_numbers(matches.offsets), matches.columns] += (matches.features * self.match_weights).sum(1)
-        zeros = np.zeros_like(self.biases)
+        no_bias = np.zeros_like(self.biases)
         if len(self.centre):
-            logits += linear(self.latent(terms), self.centroids, zeros)
+            logits += linear(self.latent(terms), self.centroids, no_bias)
         if encoded is not None and self.encoded.shape[1] == encoded.shape[1]:
-            logits += linear(encoded, self.encoded, zeros)
+            logits += linear(encoded, self.encoded, no_bias)
         return logits
+
+    def _term_logits(self, terms: sp.csr_matrix) -> np.ndarray:
+        """The part of the logits that comes from each `Similarity` and from feedback."""
+        to_names = (terms @ self.name_terms).sqrt()
+        to_descriptions = (terms @ self.description_terms).sqrt()
+        others = self.similarity_weights[Similarity.DESCRIPTION] * to_descriptions + to_names @ self._relative_weights
+        if self.feedback.nnz:
+            others += terms @ self.feedback_terms @ self.feedback
+        best = to_names.max(1).toarray().clip(min=_LEAST_BEST_SIMILARITY)
+        return to_names.toarray() * (self.similarity_weights[Similarity.NAMES] / best) + others.toarray()
 
     def latent(self, terms: sp.csr_matrix) -> np.ndarray:
         """The latent semantic vectors of texts, centred and at unit length."""
         words = terms[:, : len(self.word_vectors)]
         vectors = embedding_bag(WeightedRows.of(words), self.word_vectors) - self.centre
         return unit_rows(vectors) * (words.getnnz(1) > 0)[:, None]
+
+
+def _stored_matrix(arrays: CheckedArrays, name: str, num_rows: int | None, num_columns: int) -> sp.csr_matrix:
+    """The sparse matrix that is stored under a name, checked for its shape. None is any number of rows."""
+    return arrays.weighted_rows(name, num_rows, num_columns).to_matrix(num_columns)
+
+
+def _relative_weights(taxonomy: Taxonomy, similarity_weights: np.ndarray) -> sp.csr_matrix:
+    """`[labels, labels]`: how much the similarity to one label's names adds to its children and to its parents."""
+
+    def row_means(links: sp.csr_matrix) -> sp.csr_matrix:
+        return sp.diags(1 / links.getnnz(1).clip(min=1)) @ links
+
+    parents = taxonomy.parents.astype(np.float32)
+    from_parents = similarity_weights[Similarity.PARENTS] * row_means(parents)
+    from_children = similarity_weights[Similarity.CHILDREN] * row_means(parents.T.tocsr())
+    return sp.csr_matrix((from_parents + from_children).T, dtype=np.float32)
 
 
 def added_taxonomy(labels: Sequence[Label]) -> Taxonomy:
