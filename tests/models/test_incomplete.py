@@ -156,15 +156,18 @@ def test_a_rejected_label_is_false_and_the_others_of_its_document_are_unknown(mo
     examples = documents(*[(f"{JAZZ} bebop", [], ["jazz"], 0)] * 60, complete=300)
     scores = probabilities(model, examples, f"{JAZZ} bebop")
     assert scores["jazz"] < 0.2
-    assert scores["music"] > (0.3 if model == "hector" else 0.6)  # a path's probability is a product
+    assert scores["arts"] > 0.5
+    # HECTOR's score is a product along the path, so its step to the label is compared.
+    assert scores["music"] / (scores["arts"] if model == "hector" else 1) > 0.6
 
 
 @pytest.mark.parametrize("model", [*MODULES, "estimator"])
 def test_a_label_below_the_limit_is_learned_and_its_siblings_stay(model):
     rows = [(f"{TENNIS} {JAZZ}", ["tennis"], [], 0), ("oars boats regatta", ["rowing"], [], 0)]
     examples = documents(*rows * 60, complete=300)
-    if model != "hector":  # a softmax raises a label at some cost to its siblings
-        assert probabilities(model, examples, f"{TENNIS} {JAZZ}")["arts"] > 0.3
+    scores = probabilities(model, examples, f"{TENNIS} {JAZZ}")
+    # HECTOR's true siblings share a probability of 1, so a label is compared with the best of them.
+    assert scores["arts"] / (scores["sport"] if model == "hector" else 1) > 0.3
     scores = probabilities(model, examples, "oars boats regatta")
     assert scores["rowing"] > max(0.25, scores["tennis"])
 
@@ -197,18 +200,39 @@ def test_hvhmc_weighs_each_known_label_by_hand():
 def test_hector_reaches_a_rejected_label_through_ancestors_that_are_no_targets():
     batch = PathSampler(TAXONOMY, documents(("", ["tennis"], ["sport", "jazz"], 1)), None).draw(np.array([0]))
     inputs = ["start", *(TAXONOMY.ids[label] for label in batch.labels[0])]
+    outputs = [*TAXONOMY.ids, "end"]
 
     def pairs(rows, tokens):
-        return {(inputs[batch.steps[row]], TAXONOMY.ids[token]) for row, token in zip(rows, tokens, strict=True)}
+        return {(inputs[batch.steps[row]], outputs[token]) for row, token in zip(rows, tokens, strict=True)}
 
     assert pairs(batch.rows, batch.targets) == {("start", "sport")}
     assert pairs(*batch.incomplete) == {("sport", "tennis")}
     assert pairs(*batch.rejected) == {("music", "jazz")}
+    assert pairs(*batch.unknown) == {("sport", "rowing"), ("music", "acoustics"), ("music", "end")}
+
+
+@pytest.mark.parametrize(
+    ("labels", "rejected", "unknown"),
+    [
+        (["sport"], [], {"arts", "science"}),
+        (["sport"], ["arts"], {"science"}),
+        ([], ["jazz"], {"acoustics", "end"}),
+    ],
+)
+def test_hector_gives_the_unknown_siblings_no_gradient(labels, rejected, unknown):
+    training = module("hector", documents((JAZZ, labels, rejected, 0), complete=30))
+    torch.nn.init.zeros_(training.model.decoder.predict.weight)  # so that no true label has its share already
+    training(np.array([30])).backward()
+    gradients = dict(zip([*TAXONOMY.ids, "end"], training.model.decoder.predict.bias.grad.tolist(), strict=True))
+    assert {token for token, gradient in gradients.items() if gradient == 0} == unknown
+    assert all(gradients[label] < 0 for label in labels)
+    assert all(gradients[label] > 0 for label in rejected)
 
 
 def test_hectors_losses_by_hand():
-    logits = torch.tensor([[0.1, 0.4, 0.5], [0.6, 0.3, 0.1]]).log()
+    logits = torch.tensor([[0.1, 0.4, 0.3, 0.2], [0.6, 0.2, 0.1, 0.1]]).log()
     targets = Targets(rows=torch.tensor([0, 0, 1]), tokens=torch.tensor([0, 1, 0]))
-    # Only the first is short of its share, which is a third where a step has two labels.
-    assert incomplete_loss(logits, targets).item() == pytest.approx(math.log(1 / 3 / 0.1))
+    unknown = Targets(rows=torch.tensor([0]), tokens=torch.tensor([2]))
+    # Only the first is short of its share, which is a third where a step has two labels. Only the last token is false.
+    assert incomplete_loss(logits, targets, unknown).item() == pytest.approx(-math.log(0.1 / (0.1 + 0.2)))
     assert rejection_loss(logits, targets).item() == pytest.approx(-math.log(0.9 * 0.6 * 0.4))

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -14,7 +15,7 @@ from hiergraph.taxonomy import Taxonomy, last_column, reach
 
 
 class Targets(NamedTuple):
-    """Tokens, each with the row of `PathBatch.steps` at which it is predicted."""
+    """Tokens, each with the row of `PathBatch.steps` at which it is, or could be, predicted."""
 
     rows: Tensor
     tokens: Tensor
@@ -32,6 +33,7 @@ class PathBatch(NamedTuple):
         end_levels: For each of `targets` that ends a path, the level at which the path could have gone on.
         incomplete: The true labels below a document's limit, whose siblings are unknown.
         rejected: The rejected labels.
+        unknown: The tokens that may or may not come next at a step, because the document's labels are incomplete.
     """
 
     labels: Tensor
@@ -42,6 +44,7 @@ class PathBatch(NamedTuple):
     end_levels: Tensor
     incomplete: Targets
     rejected: Targets
+    unknown: Targets
 
 
 class _Role(IntEnum):
@@ -84,6 +87,8 @@ class PathSampler:
         self.limits = corpus.matrices.limits
         child_levels = np.append(taxonomy.levels, 0)[last_column(taxonomy.children)]
         self.tree = _Tree(Rows.of(taxonomy.parents), taxonomy.levels, child_levels)
+        # A row for each label, and a last one for the start of a path.
+        self.children = sp.vstack([taxonomy.children, sp.csr_matrix(taxonomy.levels == 1)], "csr")
         true = corpus.matrices.closed
         rejected = corpus.matrices.rejected > true
         leading = reach(rejected, taxonomy.parents) > (true + rejected)
@@ -114,6 +119,34 @@ class PathSampler:
             end_levels=_tensor(table[is_complete, _Column.END_LEVEL]),
             incomplete=Targets(_tensor(step_rows[is_incomplete]), _tensor(tokens[is_incomplete])),
             rejected=Targets(_tensor(step_rows[is_rejected]), _tensor(tokens[is_rejected])),
+            unknown=self._unknown_tokens(inputs, steps, limits, step_rows, table),
+        )
+
+    def _unknown_tokens(
+        self, inputs: np.ndarray, steps: np.ndarray, limits: np.ndarray, step_rows: np.ndarray, table: np.ndarray
+    ) -> Targets:
+        """At each step, the children below the document's limit that are no target, and the end if it may come.
+
+        `table` is the table of targets, and `step_rows` has the row of `steps` for each.
+        """
+        end = len(self.tree.levels)
+        if limits.min() >= self.tree.levels.max():
+            return Targets(torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.long))
+        with_start = np.pad(inputs, ((0, 0), (1, 0)), constant_values=end)
+        parents = with_start.ravel()[steps]
+        step_limits = limits[steps // with_start.shape[1]]
+        rows, children = self.children[parents].nonzero()
+        shape = (len(steps), end + 1)
+        target_cells = np.ravel_multi_index((step_rows, table[:, _Column.TOKEN]), shape)
+        is_target = np.isin(np.ravel_multi_index((rows, children), shape), target_cells)
+        is_unknown = (self.tree.levels[children] > step_limits[rows]) & ~is_target
+
+        may_end = parents != end
+        may_end[step_rows[table[:, _Column.ROLE] == _Role.TRUE]] = False  # there the path is known to go on, or to end
+        ending_rows = np.flatnonzero(may_end)
+        return Targets(
+            rows=_tensor(np.append(rows[is_unknown], ending_rows)),
+            tokens=_tensor(np.append(children[is_unknown], np.full(len(ending_rows), end))),
         )
 
 

@@ -48,7 +48,6 @@ class HectorModule(TrainingModule[Scorer]):
             labels=taxonomy,
         )
         self.config = config
-        self.limits = corpus.matrices.limits
         self.words = all_words.first(len(corpus))
         self.lengths = self.words.tokens.lengths.clip(max=config.window)
         self.truncated = self.words.tokens.cut
@@ -68,8 +67,7 @@ class HectorModule(TrainingModule[Scorer]):
         padded = padded_tokens(self.words.tokens, rows, config.window, config.word_dropout)
         batch = self.paths.draw(rows)
         distinct = batch.labels.unique(return_inverse=True) if self.labels is not None else None
-        limits = torch.from_numpy(self.limits[rows])
-        bags, padded, batch, distinct, limits = upload((bags, padded, batch, distinct, limits), model.device)
+        bags, padded, batch, distinct = upload((bags, padded, batch, distinct), model.device)
 
         pooled = None
         if bags is not None:
@@ -82,8 +80,7 @@ class HectorModule(TrainingModule[Scorer]):
             inputs = functional.embedding(places, self.labels(labels) * config.decoder_dim**0.5)
         hidden = model.decoder(inputs, memory, mask, batch.previous, condition)
         logits = model.decoder.predict(hidden.flatten(0, 1).index_select(0, batch.steps))
-        has_unknown = self.limits[rows].min() < model.taxonomy.depth
-        return self._mean_loss(logits, batch, limits[batch.steps // hidden.size(1)] if has_unknown else None)
+        return self._mean_loss(logits, batch)
 
     def export_weights(self) -> dict[str, Tensor]:
         if self.labels is not None:
@@ -104,31 +101,37 @@ class HectorModule(TrainingModule[Scorer]):
         if config.pooled:
             self.model.bag.weight.data.copy_(vectors(config.decoder_dim, config))
 
-    def _mean_loss(self, logits: Tensor, batch: PathBatch, step_limits: Tensor | None) -> Tensor:
-        """The mean loss of all of a batch's targets. `step_limits` is None where every document is complete."""
-        complete_logits = logits
-        if step_limits is not None:  # labels below a document's limit get no push down
-            complete_logits = logits.where(self.loss.levels <= step_limits.unsqueeze(1), logits.detach())
+    def _mean_loss(self, logits: Tensor, batch: PathBatch) -> Tensor:
+        """The mean loss of all of a batch's targets. The logits of unknown tokens get no gradient."""
+        if len(batch.unknown.tokens):
+            logits = logits.where(~_as_mask(batch.unknown, logits), logits.detach())
         num_complete = len(batch.targets)
         num_others = len(batch.incomplete.tokens) + len(batch.rejected.tokens)
         if num_complete and not num_others:
-            return self.loss(complete_logits, batch.targets, batch.rows, batch.end_levels)
-        total = incomplete_loss(logits, batch.incomplete) + REJECTED_WEIGHT * rejection_loss(logits, batch.rejected)
+            return self.loss(logits, batch.targets, batch.rows, batch.end_levels)
+        total = incomplete_loss(logits, batch.incomplete, batch.unknown)
+        total = total + REJECTED_WEIGHT * rejection_loss(logits, batch.rejected)
         if num_complete:
-            total = total + num_complete * self.loss(complete_logits, batch.targets, batch.rows, batch.end_levels)
+            total = total + num_complete * self.loss(logits, batch.targets, batch.rows, batch.end_levels)
         return total / max(num_complete + num_others, 1)
 
 
-def incomplete_loss(logits: Tensor, true: Targets) -> Tensor:
-    """The summed loss of true labels whose siblings are unknown.
+def incomplete_loss(logits: Tensor, true: Targets, unknown: Targets) -> Tensor:
+    """The summed cross entropy of true labels below a document's limit, each against its step's false tokens alone.
 
-    A softmax raises a label only at its siblings' cost. So each of a step's k labels is raised to a probability of
-    1 / (k + 1) and no further, which leaves room for an unknown sibling.
+    The unknown tokens and the other true labels are left out of that softmax. In tagging, a label still rises at its
+    siblings' cost. So one of a step's k true labels costs nothing once its probability among all tokens is 1 / (k + 1),
+    which leaves room for an unknown sibling.
     """
-    ones = torch.ones(len(true.rows), device=logits.device)
-    per_step = ones.new_zeros(len(logits)).index_add(0, true.rows, ones)
-    log_probabilities = widened(logits[true.rows]).log_softmax(1).gather(1, true.tokens.unsqueeze(1)).squeeze(1)
-    return (-per_step[true.rows].log1p() - log_probabilities).relu().sum()
+    logits = widened(logits)
+    is_true = _as_mask(true, logits)
+    false_logits = logits.masked_fill(is_true | _as_mask(unknown, logits), torch.finfo(logits.dtype).min)
+    true_logits = logits.flatten().gather(0, true.rows * logits.size(1) + true.tokens)
+    losses = functional.softplus(false_logits.logsumexp(1)[true.rows] - true_logits)
+
+    probabilities = (true_logits - logits.logsumexp(1)[true.rows]).exp()
+    is_short = probabilities < 1 / (is_true.sum(1)[true.rows] + 1)
+    return (losses * is_short).sum()
 
 
 def rejection_loss(logits: Tensor, rejected: Targets) -> Tensor:
@@ -136,3 +139,9 @@ def rejection_loss(logits: Tensor, rejected: Targets) -> Tensor:
     own = widened(logits[rejected.rows])
     others = own.scatter(1, rejected.tokens.unsqueeze(1), -torch.inf)
     return (own.logsumexp(1) - others.logsumexp(1)).sum()
+
+
+def _as_mask(tokens: Targets, logits: Tensor) -> Tensor:
+    """A mask of the logits of these tokens."""
+    cells = tokens.rows * logits.size(1) + tokens.tokens
+    return logits.new_zeros(logits.numel(), dtype=torch.bool).index_fill_(0, cells, True).view_as(logits)
