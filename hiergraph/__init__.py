@@ -1,7 +1,8 @@
 """Tag text with labels from a taxonomy, and complete partly labelled documents."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from hiergraph.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from hiergraph.corpus import Corpus
@@ -12,21 +13,16 @@ if TYPE_CHECKING:
 
 __all__ = ["Corpus", "InputError", "Model", "Tagger", "Taxonomy", "register_model"]
 
-_MODULES = {
-    "Corpus": "corpus",
-    "InputError": "errors",
-    "Model": "scoring.model",
-    "register_model": "scoring.model",
-    "Tagger": "tagger",
-    "Taxonomy": "taxonomy",
+_HOMES = {
+    "Corpus": "hiergraph.corpus",
+    "InputError": "hiergraph.errors",
+    "Model": "hiergraph.scoring.model",
+    "register_model": "hiergraph.scoring.model",
+    "Tagger": "hiergraph.tagger",
+    "Taxonomy": "hiergraph.taxonomy",
 }
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that the command line starts without torch.
-    if name not in _MODULES:
-        raise AttributeError(f"module 'hiergraph' has no attribute {name!r}")
-    return getattr(import_module(f"hiergraph.{_MODULES[name]}"), name)
+# Loaded on first use, so that the command line starts without torch.
+__getattr__ = lazy_getattr(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -6,6 +6,7 @@ import pytest
 from tests.toy import ROOT
 
 ORDER = [
+    "lazy",
     *("errors", "batching", "native", "devices", "arrays", "linalg", "io", "lookup", "taxonomy", "corpus", "metrics"),
     *(
         "text",

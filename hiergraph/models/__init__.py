@@ -1,7 +1,8 @@
 """The built-in models' settings, and the base class for your own. Use them through `Tagger(model=..., config=...)`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from hiergraph.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from hiergraph.models.hector import HectorConfig
@@ -11,17 +12,12 @@ if TYPE_CHECKING:
 
 __all__ = ["HectorConfig", "HvhmcConfig", "HybridConfig", "Model", "register_model"]
 
-_MODULES = {
-    "HectorConfig": "models.hector",
-    "HvhmcConfig": "models.hvhmc",
-    "HybridConfig": "models.hybrid",
-    "Model": "scoring.model",
-    "register_model": "scoring.model",
+_HOMES = {
+    "HectorConfig": "hiergraph.models.hector",
+    "HvhmcConfig": "hiergraph.models.hvhmc",
+    "HybridConfig": "hiergraph.models.hybrid",
+    "Model": "hiergraph.scoring.model",
+    "register_model": "hiergraph.scoring.model",
 }
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, because `nn` and `experts`, which the models build on, import `models.settings`.
-    if name not in _MODULES:
-        raise AttributeError(f"module 'hiergraph.models' has no attribute {name!r}")
-    return getattr(import_module(f"hiergraph.{_MODULES[name]}"), name)
+# Loaded on first use, because `nn` and `experts`, which the models build on, import `models.settings`.
+__getattr__ = lazy_getattr(__name__, _HOMES)

@@ -16,6 +16,7 @@ from hiergraph.layers.precision import widened
 from hiergraph.models.hector.config import HectorConfig
 from hiergraph.models.hector.model import NUM_SPECIAL_WORDS, Hector, padded_tokens
 from hiergraph.models.hector.paths import PathBatch, PathSampler, Targets
+from hiergraph.models.words import fit_words
 from hiergraph.nn.graph_embedding import GraphEmbedding
 from hiergraph.nn.inputs import sample_terms
 from hiergraph.nn.training_module import TrainingModule, copied_weights
@@ -25,9 +26,6 @@ from hiergraph.scoring.known_cells import REJECTED_WEIGHT
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
-
-# A word needs this many documents to get an embedding.
-_FEWEST_DOCUMENTS = 3
 
 
 class HectorModule(TrainingModule[Scorer]):
@@ -40,13 +38,7 @@ class HectorModule(TrainingModule[Scorer]):
     ) -> None:
         super().__init__()
         device = choose_device(device_name)
-        all_words = CorpusWords.fit(
-            [*corpus.texts, *common.unlabelled],
-            _FEWEST_DOCUMENTS,
-            config.max_words,
-            config.max_tokens,
-            labels=taxonomy,
-        )
+        all_words = fit_words(corpus, common.unlabelled, config)
         self.config = config
         self.words = all_words.first(len(corpus))
         self.lengths = self.words.tokens.lengths.clip(max=config.window)

@@ -17,6 +17,7 @@ from hiergraph.models.hvhmc.config import HvhmcConfig
 from hiergraph.models.hvhmc.embedding import NodeEmbeddings
 from hiergraph.models.hvhmc.graph import build_graph, graph_weights
 from hiergraph.models.hvhmc.model import Hvhmc
+from hiergraph.models.words import fit_words
 from hiergraph.nn.graph_embedding import label_centroids
 from hiergraph.nn.inputs import dense, sample_terms
 from hiergraph.nn.training_module import TrainingModule, copied_weights
@@ -25,10 +26,6 @@ from hiergraph.nn.word_vectors import starting_vectors
 from hiergraph.scoring.known_cells import REJECTED_WEIGHT, known_counts
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy, reach
-from hiergraph.text.features import CorpusWords
-
-# A word needs this many documents to get an embedding.
-_FEWEST_DOCUMENTS = 3
 
 
 class _Batch(NamedTuple):
@@ -65,13 +62,7 @@ class HvhmcModule(TrainingModule[Scorer]):
     ) -> None:
         super().__init__()
         device = choose_device(device_name)
-        all_words = CorpusWords.fit(
-            [*corpus.texts, *common.unlabelled],
-            _FEWEST_DOCUMENTS,
-            config.max_words,
-            config.max_tokens,
-            labels=taxonomy,
-        )
+        all_words = fit_words(corpus, common.unlabelled, config)
         words = all_words.first(len(corpus))
         self.config = config
         self.truth = corpus.matrices.closed
