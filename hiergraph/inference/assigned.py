@@ -30,10 +30,13 @@ class AssignedFeature(IntEnum):
 ASSIGNED_FEATURES = tuple(f"assigned.{feature.name.lower()}" for feature in AssignedFeature)
 # Labels up to this probability leave no trace in other labels' features, so that `top_k` changes no score.
 _UNLIKELY = 0.03
-# Bounds that keep the features finite, and within the range that the ranker has seen.
+# The lowest LOGIT. This and the three bounds below keep the features finite, and in the range that the ranker has seen.
 _LEAST_LOGIT = -20
+# BELOW_BEST is at least minus this.
 _MOST_BELOW_BEST = 10
+# The highest probability that LOGIT stands for.
 _MOST_PROBABILITY = np.float32(0.9999)
+# Added to the unexplained probability before its log is taken.
 _LEAST_UNEXPLAINED = np.float32(0.01)
 
 

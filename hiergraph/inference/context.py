@@ -76,7 +76,15 @@ class ContextFeatures:
         """The candidates with these features after their own."""
         out = np.empty((len(candidates.columns), len(candidates.names) + len(CONTEXT_FEATURES)), np.float32)
         found = Rows(candidates.offsets, candidates.columns)
-        _describe(found, candidates.features, Rows.of(query.known), self.labels, query.from_level, self.floor, out)
+        _describe(
+            candidates=found,
+            features=candidates.features,
+            known=Rows.of(query.known),
+            labels=self.labels,
+            from_level=query.from_level,
+            floor=self.floor,
+            out=out,
+        )
         return replace(candidates, features=out, names=candidates.names + CONTEXT_FEATURES)
 
 
@@ -86,7 +94,10 @@ def _describe(
 ) -> None:
     """Fill each candidate's row of `out` with the model's features, and then the context features."""
     offsets, columns = candidates
-    parents, groups, levels, label_features = labels
+    parents = labels.parents
+    groups = labels.groups
+    levels = labels.levels
+    label_features = labels.features
     num_own = features.shape[1]
     known_height = LOGIT_LIMIT - floor + 1  # above that of any candidate
     # For each label of the current document:
@@ -99,7 +110,9 @@ def _describe(
     has_known = np.zeros(len(levels) + 1, np.bool_)
     for row in range(len(offsets) - 1):
         given = known.indices[known.offsets[row] : known.offsets[row + 1]]
-        known_leaves = total_mass = top_height = 0.0
+        known_leaves = 0.0
+        total_mass = 0.0
+        top_height = 0.0
         for label in given:
             height[label] = known_height
             has_known[groups[label]] = True
@@ -150,5 +163,9 @@ def _describe(
         for touched in (given, columns[offsets[row] : offsets[row + 1]]):  # clear them for the next document
             for label in touched:
                 group = groups[label]
-                height[label] = best_child[label] = best[group] = second[group] = mass[group] = 0
+                height[label] = 0
+                best_child[label] = 0
+                best[group] = 0
+                second[group] = 0
+                mass[group] = 0
                 has_known[group] = False

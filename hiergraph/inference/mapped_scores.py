@@ -21,7 +21,18 @@ class Tables(NamedTuple):
 
 
 class Given(NamedTuple):
-    """A query in the new taxonomy. `chosen` has the old labels that may be chosen; `fillers` labels fill a ranking."""
+    """A query in the new taxonomy, in the form that the kernel takes.
+
+    Attributes:
+        known: Each document's known labels, closed under ancestors.
+        written: Those that are not to be suggested again: as assigned, only the ones that were written.
+        rejected: Its rejected labels.
+        required: The labels to score however unlikely they are.
+        chosen: The labels that may be chosen, by their columns in the old taxonomy.
+        from_level: Above this level the known labels are complete.
+        fillers: This many first labels are scored for every document, so that a ranking is never short.
+        assigned: Whether the query is for the assigned reading.
+    """
 
     known: Rows
     written: Rows
@@ -34,7 +45,7 @@ class Given(NamedTuple):
 
 
 class _Marks(NamedTuple):
-    """For each label, the last document for which it was so. That spares clearing them between documents."""
+    """Flags on each label. Each array stores a document's number, so that it need not be cleared between documents."""
 
     visited: np.ndarray
     known: np.ndarray
@@ -51,7 +62,14 @@ def map_scores(
     """The offsets, columns, scores and eligibility of `Predictions` in the new taxonomy."""
     size = len(tables.levels)
     unmarked = np.full(size, -1, np.int32)
-    marks = _Marks(unmarked.copy(), unmarked.copy(), unmarked.copy(), unmarked.copy(), unmarked.copy(), unmarked)
+    marks = _Marks(
+        visited=unmarked.copy(),
+        known=unmarked.copy(),
+        written=unmarked.copy(),
+        rejected=unmarked.copy(),
+        eligible=unmarked.copy(),
+        ruled_out=unmarked.copy(),
+    )
     queue = np.empty(size, np.int32)
     own = np.empty(size)  # a label's own score
     closed = np.empty(size)  # the best score at or below it

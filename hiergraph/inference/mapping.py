@@ -52,7 +52,12 @@ class TaxonomyMapping:
         self.only_kept = sp.diags(targets >= 0, dtype=bool, format="csr")
         self.is_new = self.forward.getnnz(0) == 0
         self.added = np.flatnonzero(self.is_new).astype(np.int32)
-        self._tables = Tables(targets.astype(np.int32), self.added, Rows.of(taxonomy.parents), taxonomy.levels)
+        self._tables = Tables(
+            targets=targets.astype(np.int32),
+            added=self.added,
+            parents=Rows.of(taxonomy.parents),
+            levels=taxonomy.levels,
+        )
         siblings = np.append(np.diff(taxonomy.children.indptr), (taxonomy.levels == 1).sum())
         self._unnamed = np.log(_UNNAMED / np.sqrt(siblings[last_column(taxonomy.parents)[self.added]]))
         self.same_levels = np.array_equal(scorer.taxonomy.levels[kept], taxonomy.levels[targets[kept]])
@@ -71,7 +76,8 @@ class TaxonomyMapping:
         old = self.scorer.taxonomy
         known = query.known @ self.backward
         closed = reach(known, old.parents)
-        known = closed > reach((closed > known) @ self.only_kept, old.children)
+        missing_ancestors = (closed > known) @ self.only_kept
+        known = closed > reach(missing_ancestors, old.children)
         return replace(
             query,
             known=known.sorted_indices(),

@@ -43,11 +43,16 @@ class Predictions:
         """The predictions of any number of batches, one after another."""
         if len(parts) == 1:
             return parts[0]
-        parts = [cls(taxonomy, np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0), np.zeros(0, bool)), *parts]
-        columns, scores, chosen = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("columns", "scores", "chosen")
+        if not parts:
+            return cls(taxonomy, np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0), np.zeros(0, bool))
+        return cls(
+            taxonomy=taxonomy,
+            offsets=join_offsets(part.offsets for part in parts),
+            columns=np.concatenate([part.columns for part in parts]),
+            scores=np.concatenate([part.scores for part in parts], dtype=np.float64),
+            chosen=np.concatenate([part.chosen for part in parts]),
+            closed=parts[0].closed,
         )
-        return cls(taxonomy, join_offsets(part.offsets for part in parts), columns, scores, chosen, parts[-1].closed)
 
     @property
     def rows(self) -> np.ndarray:
@@ -77,8 +82,8 @@ class Predictions:
     def keep(self, kept: np.ndarray) -> Predictions:
         """Only the entries of a mask."""
         offsets = np.concatenate([[0], np.cumsum(kept)])[self.offsets]
-        return Predictions(
-            self.taxonomy, offsets, self.columns[kept], self.scores[kept], self.chosen[kept], self.closed
+        return replace(
+            self, offsets=offsets, columns=self.columns[kept], scores=self.scores[kept], chosen=self.chosen[kept]
         )
 
     def specific(self) -> Predictions:
@@ -97,9 +102,11 @@ class Predictions:
         return self.keep(self.chosen | (self.ranks() < top_k))
 
     def score_matrix(self) -> sp.csr_matrix:
+        """The scores as `[documents, labels]`."""
         return sp.csr_matrix((self.scores, self.columns, self.offsets), (len(self.offsets) - 1, len(self.taxonomy)))
 
     def chosen_matrix(self) -> sp.csr_matrix:
+        """The chosen labels as a boolean `[documents, labels]`."""
         return self.keep(self.chosen).score_matrix() >= np.finfo(float).tiny
 
     def labels(self) -> list[list[str]]:
@@ -113,9 +120,8 @@ class Predictions:
         """Each document's chosen ids, and its scores from the best down."""
         order = _ranking(self.offsets, self.scores)
         ids = self.taxonomy.ids
-        pairs = list(
-            zip([ids[column] for column in self.columns[order].tolist()], self.scores[order].tolist(), strict=True)
-        )
+        ranked_ids = [ids[column] for column in self.columns[order].tolist()]
+        pairs = list(zip(ranked_ids, self.scores[order].tolist(), strict=True))
         return [
             {"labels": labels, "scores": dict(pairs[start:stop])}
             for labels, (start, stop) in zip(self.labels(), pairwise(self.offsets.tolist()), strict=True)

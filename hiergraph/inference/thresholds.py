@@ -27,8 +27,8 @@ class Thresholds:
     Attributes:
         common: The threshold of the commonest labels.
         rare: That of labels with no example. Other labels lie between the two, by their `rarity`.
-        slope: With `shift`, Platt scaling of the task's scores. Capping leaves them too low in a DAG.
-        shift: See `slope`.
+        slope: The slope of the Platt scaling of the task's scores, which capping leaves too low in a DAG.
+        shift: The shift of that scaling.
         support: The number of labels that there were to find in the validation data.
         all_labels: The precision of all chosen labels there.
         specific_labels: That of the most specific ones alone.

@@ -38,17 +38,15 @@ class NeighborFeatures:
     def __init__(self, taxonomy: Taxonomy, corpus: Corpus, vocabulary: Vocabulary, assigned: bool = False) -> None:
         self.taxonomy = taxonomy
         self.limits = corpus.matrices.limits
-        self.checked = (
-            corpus.matrices.assigned if assigned else most_specific(taxonomy, corpus.matrices.closed)
-        ).astype(np.float32)
-        self.uses = corpus.matrices.closed.getnnz(0)
+        closed = corpus.matrices.closed
+        checked = corpus.matrices.assigned if assigned else most_specific(taxonomy, closed)
+        self.checked = checked.astype(np.float32)
+        self.uses = closed.getnnz(0)
         self.checked_uses = self.checked.getnnz(0)
         self.together = (self.checked.T @ self.checked).tocsr()
         tokens = vocabulary.encode(corpus.texts)
         self.words = Tfidf.fit(tokens, len(vocabulary)).transform(tokens)
-        self.index = DocumentIndex.build(
-            heaviest_terms(self.words, _KEPT_WORDS), len(vocabulary), corpus.matrices.closed
-        )
+        self.index = DocumentIndex.build(heaviest_terms(self.words, _KEPT_WORDS), len(vocabulary), closed)
 
     def describe(self, rows: np.ndarray, labels: np.ndarray, others: sp.csr_matrix) -> dict[str, np.ndarray]:
         """The features of each of `labels`, in the document at `rows`, beside the labels in `others`.

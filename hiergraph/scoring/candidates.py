@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,19 +43,23 @@ class Candidates:
     def join(cls, parts: Sequence[Candidates]) -> Candidates:
         """The candidates of several batches, one after another."""
         return cls(
-            join_offsets(part.offsets for part in parts),
-            np.concatenate([part.columns for part in parts]),
-            np.concatenate([part.features for part in parts]),
-            parts[0].names,
-            np.concatenate([part.eligible for part in parts]),
-            sum(part.truncated for part in parts),
+            offsets=join_offsets(part.offsets for part in parts),
+            columns=np.concatenate([part.columns for part in parts]),
+            features=np.concatenate([part.features for part in parts]),
+            names=parts[0].names,
+            eligible=np.concatenate([part.eligible for part in parts]),
+            truncated=sum(part.truncated for part in parts),
         )
 
     def keep(self, kept: np.ndarray) -> Candidates:
         """Only the candidates of a mask."""
         offsets = np.concatenate([[0], np.cumsum(kept)])[self.offsets]
-        return Candidates(
-            offsets, self.columns[kept], self.features[kept], self.names, self.eligible[kept], self.truncated
+        return replace(
+            self,
+            offsets=offsets,
+            columns=self.columns[kept],
+            features=self.features[kept],
+            eligible=self.eligible[kept],
         )
 
     @property

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 from safetensors import SafetensorError
@@ -19,11 +19,21 @@ from hiergraph.io.files import Source, check_writable, opened, replacing
 from hiergraph.models.settings import Config
 from hiergraph.nn import processes
 
-State = tuple[dict[str, Any], dict[str, Tensor]]
-_FILE, _FORMAT = "state.safetensors", 1
+# The checkpoint's name in its folder.
+_FILE = "state.safetensors"
+# The version of its layout. A file of a later one is refused.
+_FORMAT = 1
 # Training runs at least this many times as long as it writes.
 _WORK_PER_WRITE = 15
+# Inside an epoch, at least this many seconds pass between two writes.
 _SECONDS_INSIDE_EPOCH = 300
+
+
+class State(NamedTuple):
+    """How far a training has come: notes that JSON can hold, and its tensors by name."""
+
+    notes: dict[str, Any]
+    tensors: dict[str, Tensor]
 
 
 class Checkpoint:
@@ -33,38 +43,47 @@ class Checkpoint:
         folder: Where it lies.
         facts: What the training depends on, from `describe`. Resuming with other facts is refused.
         resume: Go on from the file, if there is one.
+
+    Attributes:
+        state: What the file held, where the training is to go on from it.
     """
 
     def __init__(self, folder: Source, facts: dict[str, Any], resume: bool) -> None:
-        self.path, self.facts = Path(folder) / _FILE, json.loads(json.dumps(facts, default=str))
-        self._written, self._cost = time.monotonic(), 0.0
-        self.state, fault = None, None
+        self.path = Path(folder) / _FILE
+        self.facts = json.loads(json.dumps(facts, default=str))  # as they will read back from the file
+        self._written_at = time.monotonic()
+        self._write_seconds = 0.0
+        state = None
+        fault = None
         if processes.rank() == 0:
             try:
-                self.state = self._open(resume)
+                state = self._open(resume)
             except InputError as error:
                 fault = error
-        self.state, fault = processes.from_first((self.state, fault))
+        self.state, fault = processes.from_first((state, fault))
         if fault:
             raise fault
 
     def is_due(self, between_epochs: bool) -> bool:
-        wait = max(_WORK_PER_WRITE * self._cost, 0 if between_epochs else _SECONDS_INSIDE_EPOCH)
-        return processes.rank() == 0 and time.monotonic() - self._written >= wait
+        """Whether this process should write now."""
+        wait = max(_WORK_PER_WRITE * self._write_seconds, 0 if between_epochs else _SECONDS_INSIDE_EPOCH)
+        return processes.rank() == 0 and time.monotonic() - self._written_at >= wait
 
     def write(self, notes: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+        """Replace the file with this `State`. A failure is only a warning."""
         start = time.monotonic()
         metadata = {"hiergraph": json.dumps({"format": _FORMAT, "facts": self.facts, "notes": notes})}
         try:
             with replacing(self.path) as fresh:
-                safetensors.torch.save_file(
-                    {key: each.cpu().contiguous() for key, each in tensors.items()}, fresh, metadata
-                )
+                on_host = {key: each.cpu().contiguous() for key, each in tensors.items()}
+                safetensors.torch.save_file(on_host, fresh, metadata)
         except (OSError, SafetensorError) as error:
             warn(f"could not write {self.path} ({error}); training goes on, and any earlier checkpoint stays")
-        self._written, self._cost = time.monotonic(), time.monotonic() - start
+        self._written_at = time.monotonic()
+        self._write_seconds = self._written_at - start
 
     def _open(self, resume: bool) -> State | None:
+        """Check that the file can be written, and read the state to resume from, if there is one."""
         check_writable(self.path)
         _remove_scraps(self.path.parent)
         if self.path.exists() != resume:
@@ -82,30 +101,20 @@ class Checkpoint:
             raise InputError(f"{self.path}: cannot read the checkpoint ({error}); train without --resume") from None
         if changed := [name for name, fact in saved["facts"].items() if self.facts.get(name) != fact]:
             raise InputError(f"{self.path.parent}: cannot resume, because this has changed: {', '.join(changed[:5])}")
-        return saved["notes"], tensors
+        return State(saved["notes"], tensors)
 
 
 def describe(
     model: str, config: Config, seed: int, corpus: Corpus, validation: Corpus | None, unlabelled: Sequence[str]
 ) -> dict[str, Any]:
     """All that a training depends on, under the names that a refusal to resume shows."""
-
-    def documents(corpus: Corpus) -> str:
-        arrays: tuple[Any, ...] = (
-            corpus.matrices.closed.indptr,
-            corpus.matrices.closed.indices,
-            corpus.matrices.limits,
-        )
-        arrays += (corpus.matrices.assigned.indices, corpus.matrices.rejected.indptr, corpus.matrices.rejected.indices)
-        return _digest([*corpus.texts, *unlabelled]) + _digest(each.astype("<i8").tobytes() for each in arrays)
-
     facts = {
         "the model": model,
         "the seed": seed,
         "the number of processes": processes.count(),
         "the taxonomy": _digest(map(repr, corpus.taxonomy)),
-        "the training documents": documents(corpus),
-        "the validation documents": validation and documents(validation),
+        "the training documents": _corpus_digest(corpus, unlabelled),
+        "the validation documents": validation and _corpus_digest(validation, unlabelled),
         **{f"the setting {key}": value for key, value in asdict(config).items()},
     }
     if config.vectors:
@@ -123,9 +132,23 @@ def discard(folder: Path) -> None:
 
 
 def _remove_scraps(folder: Path) -> None:
-    """What a kill in the middle of a write left behind."""
+    """Remove what a kill in the middle of a write left behind."""
     for scrap in folder.glob(f".{_FILE}.*"):
         shutil.rmtree(scrap)
+
+
+def _corpus_digest(corpus: Corpus, unlabelled: Sequence[str]) -> str:
+    """A digest of all that a training reads of a corpus."""
+    matrices = corpus.matrices
+    arrays = (
+        matrices.closed.indptr,
+        matrices.closed.indices,
+        matrices.limits,
+        matrices.assigned.indices,
+        matrices.rejected.indptr,
+        matrices.rejected.indices,
+    )
+    return _digest([*corpus.texts, *unlabelled]) + _digest(each.astype("<i8").tobytes() for each in arrays)
 
 
 def _digest(parts: Iterable[str | bytes]) -> str:

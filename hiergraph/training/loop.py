@@ -19,11 +19,13 @@ from hiergraph.training.run import Run, Stage
 
 # From this many documents on, a model trains for its usual epochs.
 _LARGE_CORPUS = 30_000
-# A smaller corpus gets more epochs, by this power of the ratio of sizes, up to `_MOST_EPOCHS`.
+# A smaller corpus gets more epochs, by this power of the ratio of sizes.
 _EPOCH_GROWTH = 0.35
+# No corpus gets more epochs than this, unless the settings ask for them.
 _MOST_EPOCHS = 24
-# A small corpus gets smaller batches, so that an epoch has this many steps, but none under `_SMALLEST_BATCH`.
+# A small corpus gets smaller batches, so that an epoch has this many steps.
 _FEWEST_BATCHES = 32
+# It gets no smaller batches than this, since their gradients would be too noisy.
 _SMALLEST_BATCH = 32
 # Validation figures that differ by no more than this count as equal.
 _NOISE = 0.005
@@ -114,7 +116,7 @@ class TrainingLoop:
         return loss
 
     def _backward(self, rows: np.ndarray) -> Tensor:
-        """This process's share of a batch's loss."""
+        """Add the gradients of this process's share of a batch, and give that share's loss."""
         share = rows[processes.rank() :: processes.count()]
         with self.run.autocast():
             loss = self.module(share if len(share) else rows[:1]) * (len(share) / len(rows))
@@ -140,11 +142,13 @@ class TrainingLoop:
         return int(np.argmax(figures >= figures.max() - _NOISE * (self.config.schedule == "cycle")))
 
     def _has_stalled(self) -> bool:
+        """Whether `patience` epochs have passed since the best one."""
         # Around a cycle's peak rate the figure stalls by design.
         may_stop = self.config.schedule != "cycle" or len(self.history) > self.epochs / 2
         return may_stop and self._epochs_since_best() >= self.config.patience
 
     def _save(self, between_epochs: bool) -> None:
+        """Write a checkpoint, if one is due."""
         if self.checkpoint and self.checkpoint.is_due(between_epochs):
             groups = {"weights": self._trained_weights(), "optimizers": self.optimizers.state(), "best": self.best}
             tensors = {f"{group}/{name}": each for group, named in groups.items() for name, each in named.items()}

@@ -41,11 +41,12 @@ class Optimizers:
     def __init__(self, module: nn.Module, config: Config) -> None:
         self.cycle = config.schedule == "cycle"
         tables = {each.weight: None for each in module.modules() if isinstance(each, nn.Embedding) and each.sparse}
-        groups: dict[tuple[float, float], list[Tensor]] = {}
+        groups: dict[tuple[float, float], list[Tensor]] = {}  # the dense weights, by learning rate and weight decay
         for weight in module.parameters():
             if weight.requires_grad and weight not in tables:
                 decay = config.weight_decay if weight.dim() > 1 else 0.0
-                groups.setdefault((getattr(weight, "own_rate", config.learning_rate), decay), []).append(weight)
+                rate = getattr(weight, "own_rate", config.learning_rate)  # a fine-tuned encoder has its own
+                groups.setdefault((rate, decay), []).append(weight)
         dense = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
         adam = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
         self.all: list[torch.optim.Optimizer] = [adam(dense, fused=True)]

@@ -19,10 +19,13 @@ _BATCH = 2048
 _PEAK_RATE = 0.03
 # A fit takes one step for this many candidates, within the two bounds below.
 _CANDIDATES_PER_STEP = 40
+# The fewest steps of a fit, and all of a trial without an expert.
 _FEWEST_STEPS = 200
+# The most steps of the final fit.
 _MOST_STEPS = 1500
 # Wrong candidates under this logit are most of the rows and teach little, so only a share of them is kept.
 _SURELY_FALSE = -4.0
+# That share. The kept ones weigh as much as all did.
 _KEPT_SHARE = 0.1
 # The variance of each weight's Gaussian prior. With little data the model's own logit stands.
 _PRIOR_VARIANCES = {"linear": 0.1, "bias": 10.0, "hidden": 0.06, "hidden_bias": 1.0, "output": 0.06}
@@ -63,13 +66,14 @@ def fit_ranker(
     y = torch.from_numpy(truth).float()
     thinned = (x[:, names.index(prior)] < _SURELY_FALSE) & (y == 0)
     kept = ~thinned | (torch.rand(len(x)) < _KEPT_SHARE)
-    data = _Data(tuple(names), x[kept], y[kept], torch.where(thinned, 1 / _KEPT_SHARE, 1.0)[kept], prior, repeats)
+    weights = torch.where(thinned, 1 / _KEPT_SHARE, 1.0)
+    data = _Data(names=tuple(names), x=x[kept], y=y[kept], weights=weights[kept], prior=prior, repeats=repeats)
     return data.fit(data.useful_features(experts), _MOST_STEPS).ranker
 
 
 @dataclass
 class _Data:
-    """Weighted candidates to fit rankers on."""
+    """Candidates to fit rankers on: their features `x`, their truth `y` and their weights. See `fit_ranker`."""
 
     names: tuple[str, ...]
     x: Tensor

@@ -17,6 +17,14 @@ _COMMON = np.linspace(0.1, 0.7, 25)
 _RARE = np.linspace(0.05, 0.5, 10)
 # The variance of the Gaussian prior on the change that Platt scaling makes.
 _PLATT_PRIOR = 0.01
+# The bounds on its change to the slope, and on its shift.
+_PLATT_BOUNDS = [(-0.5, 1), (-2, 2)]
+# The grid's gains are smoothed by a Gaussian of this many steps, along the common and the rare threshold.
+_GRID_SMOOTHING = (2, 1)
+# Ties are settled towards these thresholds, in the middle of the grid.
+_USUAL = Thresholds(common=0.4, rare=0.3)
+# The gain that a squared distance from those costs: too little to outweigh a real difference.
+_TIE_PENALTY = 1e-3
 
 
 def fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
@@ -24,14 +32,15 @@ def fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, floa
     own = logit(probabilities)
 
     def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = (1 + change[0]) * own + change[1]
+        slope_change, shift = change
+        logits = (1 + slope_change) * own + shift
         errors = sigmoid(logits) - truth
         pull = change / _PLATT_PRIOR
         gradient = np.array([errors @ own, errors.sum()]) + pull
         return (np.logaddexp(0, logits) - truth * logits).sum() + change @ pull / 2, gradient
 
-    slope, shift = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.5, 1), (-2, 2)]).x
-    return 1 + float(slope), float(shift)
+    slope_change, shift = minimize(loss, np.zeros(2), jac=True, bounds=_PLATT_BOUNDS).x
+    return 1 + float(slope_change), float(shift)
 
 
 def fit_thresholds(ranked: Predictions, right: np.ndarray, support: np.ndarray, rarity: np.ndarray) -> Thresholds:
@@ -66,13 +75,13 @@ def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray,
         return 2 * true_positives.sum() / (predicted.sum() + support.sum()) + MACRO_WEIGHT * macro
 
     gains = np.array([[gain(Thresholds(common, rare)) for rare in _RARE] for common in _COMMON])
-    # A broad hill holds on new data; a lone peak is luck. The slight slope settles ties in the middle.
-    gains = gaussian_filter(gains, (2, 1), mode="nearest") - 1e-3 * ((_COMMON[:, None] - 0.4) ** 2 + (_RARE - 0.3) ** 2)
+    gains = gaussian_filter(gains, _GRID_SMOOTHING, mode="nearest")  # a broad hill holds on new data, a lone peak not
+    gains -= _TIE_PENALTY * ((_COMMON[:, None] - _USUAL.common) ** 2 + (_RARE - _USUAL.rare) ** 2)
     row, column = np.unravel_index(gains.argmax(), gains.shape)
     best = Thresholds(float(_COMMON[row]), float(_RARE[column]), support=int(support.sum()))
     chosen = chosen_by(best)
-    best.all_labels, best.specific_labels = _precision_curves(scored.keep(chosen), right[chosen])
-    return best
+    all_labels, specific_labels = _precision_curves(scored.keep(chosen), right[chosen])
+    return replace(best, all_labels=all_labels, specific_labels=specific_labels)
 
 
 def best_threshold(scored: Predictions, right: np.ndarray, support: int) -> Thresholds:
@@ -95,9 +104,17 @@ def best_f1(scores: np.ndarray, right: np.ndarray, support: int) -> float:
 def _precision_curves(chosen: Predictions, right: np.ndarray) -> tuple[PrecisionCurve, PrecisionCurve]:
     """The curves of all chosen labels, and of the most specific: those that reach a cut while no child does."""
 
-    def reaching(scores: np.ndarray) -> np.ndarray:
-        return np.array([len(some) - np.searchsorted(np.sort(some), CUTS) for some in (scores[right], scores)])
+    def curve(scores: np.ndarray, child_scores: np.ndarray) -> PrecisionCurve:
+        return PrecisionCurve(
+            true_positives=(_reaching(scores[right]) - _reaching(child_scores[right])).tolist(),
+            predicted=(_reaching(scores) - _reaching(child_scores)).tolist(),
+        )
 
-    own = reaching(chosen.scores)
-    by_a_child = reaching(chosen.best_child(chosen.scores)) if chosen.closed else 0
-    return PrecisionCurve(*own.tolist()), PrecisionCurve(*(own - by_a_child).tolist())
+    no_children = np.zeros(len(right))
+    best_children = chosen.best_child(chosen.scores) if chosen.closed else no_children
+    return curve(chosen.scores, no_children), curve(chosen.scores, best_children)
+
+
+def _reaching(scores: np.ndarray) -> np.ndarray:
+    """How many of the scores reach each of `CUTS`."""
+    return len(scores) - np.searchsorted(np.sort(scores), CUTS)

@@ -33,6 +33,20 @@ class PaddedTokens(NamedTuple):
     mask: Tensor
 
 
+class Encoded(NamedTuple):
+    """Texts as the decoder reads them.
+
+    Attributes:
+        memory: `[documents, tokens, channels]`, what it attends to.
+        mask: `[documents, tokens]`, False for padding.
+        condition: `[documents, channels]`, the pooled embedding that it adds to every input, if there is one.
+    """
+
+    memory: Tensor
+    mask: Tensor
+    condition: Tensor | None
+
+
 class Hector(TorchScorer):
     """Encodes a text, and searches for its paths of labels with a Transformer decoder."""
 
@@ -72,8 +86,8 @@ class Hector(TorchScorer):
     def rows_per_document(self) -> int:
         return self.config.beam // 4 + 1
 
-    def encode(self, padded: PaddedTokens, pooled: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Encode texts. Gives the decoder's memory, its mask and its condition."""
+    def encode(self, padded: PaddedTokens, pooled: Tensor | None) -> Encoded:
+        """Encode texts. Their pooled embedding, if there is one, becomes a first token of the memory too."""
         ids, positions, mask = padded
         dim = self.config.word_dim
         encodings = sinusoids(torch.arange(self.config.window + 1, device=self.device), dim)
@@ -82,9 +96,13 @@ class Hector(TorchScorer):
             x = block(x, mask.unsqueeze(1))
         memory = self.adapter(self.norm(x))
         if pooled is None:
-            return memory, mask, None
+            return Encoded(memory, mask, condition=None)
         pooled = self.bag_norm(pooled)
-        return torch.cat([pooled.unsqueeze(1), memory], 1), functional.pad(mask, (1, 0), value=True), pooled
+        return Encoded(
+            memory=torch.cat([pooled.unsqueeze(1), memory], 1),
+            mask=functional.pad(mask, (1, 0), value=True),
+            condition=pooled,
+        )
 
     def score_tokens(self, tokens: Tokens, query: Query) -> Candidates:
         pooled = None
@@ -95,10 +113,10 @@ class Hector(TorchScorer):
         known, blocked = self.hierarchy.masks(query)
         paths = self.search(
             self.decoder.scorer(memory, mask, condition),
-            len(tokens),
-            torch.from_numpy(known).to(self.device),
-            torch.from_numpy(blocked).to(self.device),
-            torch.from_numpy(query.required.toarray()).to(self.device),
+            num_documents=len(tokens),
+            known=torch.from_numpy(known).to(self.device),
+            blocked=torch.from_numpy(blocked).to(self.device),
+            followed=torch.from_numpy(query.required.toarray()).to(self.device),
         )
         paths = paths.cpu().numpy().clip(min=IMPOSSIBLE)
         # In a DAG a label needs all its parents, even those that its best path does not pass.

@@ -78,7 +78,9 @@ def graph_weights(network: RelationalNetwork, data: HeteroData, x: dict[str, tor
     """A network, its graph and its input, under the names that `read_graph` finds them by."""
     weights = {f"x.{kind}": each for kind, each in x.items()} | network.state_dict(prefix="network.")
     for (_, name, _), edges in data.edge_items():
-        weights[f"{name}.sources"], weights[f"{name}.targets"] = edges.edge_index
+        sources, targets = edges.edge_index
+        weights[f"{name}.sources"] = sources
+        weights[f"{name}.targets"] = targets
         weights[f"{name}.weights"] = edges.edge_weight
     return weights
 

@@ -82,7 +82,8 @@ class Hvhmc(TorchScorer):
         documents = self.norm(documents)
         levels = []
         local = []
-        logits_above = labels_above = None
+        logits_above = None
+        labels_above = None
         labels_by_level = labels.split(self.level_sizes)
         for vertical, head, embeddings in zip(self.vertical, self.heads.local, labels_by_level, strict=True):
             level = vertical(documents, logits_above, labels_above)
