@@ -1,9 +1,10 @@
-"""From no labelled document to many: the learning curves, `learn` in steps, and `review.pick`."""
+"""From no labelled document to many: the learning curves, `learn` in steps and as a correction, and `review.pick`."""
 
 import argparse
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,8 +82,42 @@ def steps(data: Data) -> Rows:
         tagger.partial_fit(order.subset(rows))
     found["half and ten steps"] = figures(data, tagger)
     learning = timed(lambda: whole.partial_fit(data.validation.subset(range(100))))[1]
-    cells = {name: " / ".join(f"{value:.3f}" for value in each) for name, each in found.items()}
-    yield {**cells, "training, s": f"{seconds:.0f}", "learning 100 more, s": f"{learning:.1f}"}
+    yield {**cells_of(found), "training, s": f"{seconds:.0f}", "learning 100 more, s": f"{learning:.1f}"}
+
+
+def mend(data: Data) -> Rows:
+    """Train with other records' labels on 400, then learn their own under their ids, with a word of each text gone."""
+    for seed in range(args.draws):
+        rows, donors = np.random.default_rng(seed).permutation(len(data.train))[:800].reshape(2, -1)
+        labels = list(data.train.labels)
+        for row, donor in zip(rows, donors, strict=True):
+            labels[row] = data.train.labels[donor]
+        lesson = data.train.subset(rows)
+        lesson.texts = [" ".join(text.split()[:-1]) + " (revised)" for text in lesson.texts]
+        clean = Tagger(data.taxonomy, seed=seed).fit(data.train)
+        tagger = Tagger(data.taxonomy, seed=seed).fit(replace(data.train, labels=labels))
+        found = {"clean": figures(data, clean), "wrong": figures(data, tagger)}
+        _, seconds = timed(partial(tagger.partial_fit, lesson))
+        found["mended"] = figures(data, tagger)
+        yield {"seed": seed, **cells_of(found), "learning, s": f"{seconds:.0f}"}
+
+
+def one_more(data: Data) -> Rows:
+    """Train on one document less than each size, and learn one more."""
+    for size in args.sizes:
+        found: dict[str, list[np.ndarray]] = {"before": [], "after": []}
+        for seed in range(args.draws):
+            train = draw(data, seed, size)
+            tagger = Tagger(data.taxonomy).fit(train.subset(range(size - 1)))
+            found["before"].append(figures(data, tagger))
+            _, seconds = timed(partial(tagger.partial_fit, train.subset([size - 1])))
+            found["after"].append(figures(data, tagger))
+        means = {name: np.mean(each, 0) for name, each in found.items()}
+        yield {"documents": size, **cells_of(means), "learning, s": f"{seconds:.0f}"}
+
+
+def cells_of(found: dict[str, np.ndarray]) -> dict[str, str]:
+    return {name: " / ".join(f"{value:.3f}" for value in each) for name, each in found.items()}
 
 
 def pick(data: Data) -> Rows:
@@ -124,7 +159,7 @@ def all_rows() -> Rows:
             yield printed[-1]
 
 
-JOBS = {job.__name__: job for job in (curve, steps, pick)}
+JOBS = {job.__name__: job for job in (curve, steps, mend, one_more, pick)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("job", choices=JOBS)
 parser.add_argument("corpora", nargs="+", type=Path)
