@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,26 +16,31 @@ from hiergraph import storage
 from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device
 from hiergraph.errors import InputError, warn
-from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.arguments import (
     Labels,
     Texts,
     as_labelled,
+    as_teachable,
     as_texts,
-    check_rejected,
     indicator_matrix,
     without_unlabelled,
 )
 from hiergraph.inference.predictor import NOT_CALIBRATED, predictor_of
+from hiergraph.io.documents.columns import Columns, column_names
 from hiergraph.io.files import Source
 from hiergraph.io.records import Answer
 from hiergraph.metrics import f1_scores
 from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.registry import MODELS, model_name, resolve_config
 from hiergraph.models.settings import Config, changed_settings, given_settings
+from hiergraph.records.lesson import Lesson, Match
 from hiergraph.scoring.cases import down_to
 from hiergraph.scoring.model import Model
+from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import Taxonomy
+
+if TYPE_CHECKING:
+    from hiergraph.training.run import Run
 
 __all__ = ["Tagger"]
 
@@ -54,29 +59,34 @@ def _takes_x_and_y(method: Method) -> Method:
     return cast(Method, renamed)
 
 
-def _examples(
-    taxonomy: Taxonomy, texts: Texts, labels: Labels | None, limits: Iterable[int | None] | int | None,
-    rejected: Labels | None, with_rejected: bool,
-) -> Corpus:  # fmt: skip
-    """The documents to learn from. `with_rejected` keeps those that have only rejected labels."""
-    examples = as_labelled(taxonomy, texts, labels, limits, rejected=rejected)
-    check_rejected(
-        taxonomy, examples.matrices.assigned, examples.matrices.rejected, "it is also among the document's labels"
-    )
-    return without_unlabelled(examples, "training", with_rejected)
+def _as_validation(taxonomy: Taxonomy, validation: Any, columns: Columns) -> Corpus:
+    """The labelled ones among some records, or in a pair of texts and labels."""
+    is_sequence = isinstance(validation, tuple | list)
+    is_dicts = is_sequence and validation and isinstance(validation[0], Mapping)
+    if isinstance(validation, Corpus) or hasattr(validation, "columns") or is_dicts:
+        texts, labels = validation, None
+    elif is_sequence and len(validation) == 2:
+        texts, labels = validation
+    else:
+        raise InputError("validation must be a Corpus, a data frame, dicts, or a pair of texts and labels")
+    return without_unlabelled(as_labelled(taxonomy, texts, labels, name="validation", columns=columns), "validation")
 
 
 class Tagger(BaseEstimator):
     """Tags texts with labels from a taxonomy, and completes partly labelled ones.
 
-    It follows scikit-learn's conventions, with a model's settings as `config__key`. Wherever texts and
-    their labels are asked for, a `Corpus` will do for both.
+    It follows scikit-learn's conventions, with a model's settings as `config__key`. Wherever texts are asked for,
+    a `Corpus`, a data frame or a list of dicts will do, and gives their labels too.
 
     Args:
         taxonomy: The labels to tag with.
         model: `hybrid`, `hvhmc` or `hector`; a subclass of `Model`, or its registered name; or a scikit-learn
             estimator with `fit(texts, Y)` and `predict_proba(texts)`.
         config: The model's settings, as a dict or as its config dataclass.
+        text_column: The columns of text in a data frame or dicts, where they have no usual name. Several are joined.
+        fields: The columns of values that records share, such as authors.
+        links: The columns that hold ids of other records.
+        date_column: The column of dates.
         device: `auto`, `cpu`, `cuda` or `cuda:N`. `hybrid` trains there, and tags on the CPU but for an encoder.
         seed: Fixes the result.
         verbose: Show the progress of training on standard error.
@@ -106,6 +116,10 @@ class Tagger(BaseEstimator):
         *,
         model: str | type[Model] | BaseEstimator = "hybrid",
         config: Mapping[str, Any] | Config | None = None,
+        text_column: str | Sequence[str] | None = None,
+        fields: str | Sequence[str] | None = None,
+        links: str | Sequence[str] | None = None,
+        date_column: str | None = None,
         device: str = "auto",
         seed: int = 0,
         verbose: bool = False,
@@ -113,6 +127,10 @@ class Tagger(BaseEstimator):
         self.taxonomy = taxonomy
         self.model = model
         self.config = config
+        self.text_column = text_column
+        self.fields = fields
+        self.links = links
+        self.date_column = date_column
         self.device = device
         self.seed = seed
         self.verbose = verbose
@@ -122,7 +140,7 @@ class Tagger(BaseEstimator):
         self,
         texts: Texts = (),
         labels: Labels | None = None,
-        validation: Corpus | tuple[Texts, Labels] | None = None,
+        validation: Texts | tuple[Texts, Labels] | None = None,
         *,
         complete_to_level: Iterable[int | None] | int | None = None,
         checkpoint: Source | None = None,
@@ -137,14 +155,14 @@ class Tagger(BaseEstimator):
                 learns from the taxonomy and the `unlabelled` texts, and its scores are not calibrated.
             labels: The label ids of each text, as a cataloguer wrote them. The closed reading adds their ancestors.
                 One bare label for each text will do, as will an indicator matrix with columns as in `taxonomy.ids`.
-            validation: A `Corpus`, or a pair of texts and labels. Without it a tenth is held out, and a
-                corpus of under 1,000 documents is cross-fitted and then used whole. Validation texts that are
-                training texts are left out, with a warning.
+            validation: Labelled records, or a pair of texts and labels. Without it a tenth of a large corpus is held
+                out, and a small one is cross-fitted. Validation texts that are training texts are left out, with a
+                warning.
             complete_to_level: For each text, the level below which labels may be missing, or None.
             checkpoint: A folder in which to keep the state of the training.
             resume: Go on from that state. The data and the settings must be the same.
             unlabelled: Further texts of the same kind. They count towards the words' weights, vectors and graph.
-            rejected: The labels that someone has refused for each text. `hybrid` learns them as negative examples.
+            rejected: The labels that someone has refused for each text. They are learned as negative examples.
 
         Returns:
             The tagger itself.
@@ -153,15 +171,22 @@ class Tagger(BaseEstimator):
 
         trainer = Trainer.create(self.taxonomy, self.model, self.config, self.device, self.seed, self.verbose)
         labels = list(labels) if isinstance(labels, Iterator) else labels
-        examples = _examples(self.taxonomy, texts, labels, complete_to_level, rejected, True)
-        common = CommonInputs(() if unlabelled is None else as_texts(self.taxonomy, unlabelled))
-        held = None
-        if validation is not None:
-            pair = (validation, None) if isinstance(validation, Corpus) else validation
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError("validation must be a Corpus or a pair of texts and labels")
-            held = without_unlabelled(as_labelled(self.taxonomy, pair[0], pair[1], name="validation"), "validation")
-        self.predictor_ = trainer.fit(examples, held, checkpoint, resume, common)
+        columns = self._columns()
+        corpus = as_labelled(self.taxonomy, texts, labels, complete_to_level, rejected=rejected, columns=columns)
+        predictor = trainer.fit(
+            corpus=as_teachable(corpus),
+            validation=None if validation is None else _as_validation(self.taxonomy, validation, columns),
+            unlabelled=() if unlabelled is None else as_texts(self.taxonomy, unlabelled, columns),
+            checkpoint=checkpoint,
+            resume=resume,
+        )
+        remembered = Columns(
+            trained_text=tuple(columns.text or corpus.text_columns),
+            fields=tuple(columns.fields or corpus.fields),
+            links=tuple(columns.links or corpus.links),
+            date=columns.date,
+        )
+        self.predictor_ = replace(predictor, training=replace(predictor.training, columns=remembered))
         is_matrix = indicator_matrix(self.taxonomy, labels) is not None
         self._matrix_form = ("sparse" if sp.issparse(labels) else "dense") if is_matrix else None
         if not self.predictor_.is_calibrated:
@@ -169,16 +194,20 @@ class Tagger(BaseEstimator):
         return self
 
     @_takes_x_and_y
-    def partial_fit(self, texts: Texts, labels: Labels | None = None, rejected: Labels | None = None) -> Self:
-        """Add documents and corrections to a trained or loaded `hybrid`. An untrained tagger is fitted.
+    def partial_fit(
+        self, texts: Texts, labels: Labels | None = None, rejected: Labels | None = None, *, match: Match | None = None
+    ) -> Self:
+        """Add records and corrections to a trained or loaded `hybrid`. An untrained tagger is fitted.
 
-        A text replaces any earlier one that differs only in case and spacing. A model that has kept its few training
-        texts is trained and calibrated again. A larger one moves its weights, and its calibration becomes stale.
+        A record finds an earlier one by its id, where both have one of their own, and otherwise by its whole text.
+        Complete labels replace the earlier ones. Incomplete labels and rejections are added to them. A model that has
+        all its texts is trained again. Any other moves its weights, and is calibrated again on its validation records.
 
         Args:
-            texts: The texts. A `Corpus` also gives `labels` and `rejected`, unless those are passed.
-            labels: All the label ids of each text, as a cataloguer wrote them. A text with only rejected ones has none.
+            texts: The texts or records. Records also give `labels` and `rejected`, unless those are passed.
+            labels: The label ids of each text, as a cataloguer wrote them. A text with only rejected ones has none.
             rejected: The labels that someone has refused for each text.
+            match: A known id on an unrelated text is refused. `id` replaces that record, and `text` ignores the ids.
 
         Returns:
             The tagger itself.
@@ -186,11 +215,44 @@ class Tagger(BaseEstimator):
         if not hasattr(self, "predictor_"):
             return self.fit(texts, labels, rejected=rejected)
         from hiergraph.training.learning import learn
-        from hiergraph.training.run import Run
 
-        examples = _examples(self.predictor_.taxonomy, texts, labels, None, rejected, True)
-        self.predictor_ = learn(self.predictor_, examples, Run(choose_device(self.device), self.seed, self.verbose))
+        columns = self.predictor_.training.columns
+        corpus = as_labelled(self.predictor_.taxonomy, texts, labels, rejected=rejected, columns=columns)
+        self.predictor_ = learn(self.predictor_, [Lesson(as_teachable(corpus), match)], self._run())
         return self
+
+    def forget(self, ids: Iterable[str | int]) -> Self:
+        """Remove records from a trained or loaded `hybrid`, and from its private store when it is next saved.
+
+        They no longer vote, count or are cited. A model that has all its texts is trained again without them. In any
+        other, they leave traces in the weights until the next training.
+
+        Args:
+            ids: The records' own ids. Unknown ones are counted in a warning, unless all are unknown.
+
+        Returns:
+            The tagger itself.
+        """
+        from hiergraph.training.learning import forget
+
+        if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+            raise InputError(f"expected a list of ids, got {ids!r}; for one id pass [id]")
+        self.predictor_, _ = forget(predictor_of(self), list(ids), self._run())
+        return self
+
+    def _columns(self) -> Columns:
+        """How to read a data frame or dicts for training."""
+        return Columns(
+            text=column_names(self.text_column),
+            fields=column_names(self.fields),
+            links=column_names(self.links),
+            date=self.date_column,
+        )
+
+    def _run(self) -> Run:
+        from hiergraph.training.run import Run  # which imports torch
+
+        return Run(choose_device(self.device), self.seed, self.verbose)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -230,14 +292,11 @@ class Tagger(BaseEstimator):
             Micro-F1, with the labels closed under ancestors or, if `assigned`, as they were written.
         """
         predictor = predictor_of(self)
-        examples = as_labelled(predictor.taxonomy, texts, labels)
-        both = (
-            examples.matrices.assigned if assigned else examples.matrices.closed,
-            predictor.suggest(examples.texts, top_k=0, assigned=assigned).chosen_matrix(),
-        )
-        return f1_scores(*(down_to(predictor.taxonomy, matrix, examples.matrices.limits) for matrix in both))[
-            "micro_f1"
-        ]
+        corpus = as_labelled(predictor.taxonomy, texts, labels, columns=predictor.training.columns)
+        truth = Reading.of(assigned).truth(corpus.matrices.assigned, corpus.matrices.closed)
+        chosen = predictor.suggest(corpus.texts, top_k=0, assigned=assigned).chosen_matrix()
+        limits = corpus.matrices.limits
+        return f1_scores(down_to(corpus.taxonomy, truth, limits), down_to(corpus.taxonomy, chosen, limits))["micro_f1"]
 
     def complete(
         self, texts: Texts, known: Labels | None = None, from_level: int | None = None, *, assigned: bool = False
@@ -284,20 +343,33 @@ class Tagger(BaseEstimator):
         return predictions.top(top_k).answers()
 
     def save(self, folder: Source) -> None:
-        """Write the model as a folder, atomically. Only an empty folder or another model is replaced."""
+        """Write the model as a folder, atomically. Only an empty folder or another model is replaced.
+
+        The folder may be shared. The ids of its records and some of their texts go to `FOLDER.learn.sqlite`.
+        """
         storage.save(predictor_of(self), folder)
 
     @classmethod
     def load(cls, folder: Source, *, device: str = "auto") -> Self:
-        """Read a saved model onto any device.
+        """Read a saved model onto any device, with the private store beside it if there is one.
 
         Returns:
             A trained tagger with the settings that the model was trained with.
         """
-        predictor = storage.load(folder, device)
-        config, seed = predictor.scorer.config, predictor.training.seed
-        settings = config.arguments if isinstance(config, CustomConfig) else asdict(config)
-        tagger = cls(predictor.taxonomy, model=model_name(config), config=settings, device=device, seed=seed)
+        predictor = storage.load(folder, device, private=True)
+        config = predictor.scorer.config
+        columns = predictor.training.columns
+        tagger = cls(
+            predictor.taxonomy,
+            model=model_name(config),
+            config=config.arguments if isinstance(config, CustomConfig) else asdict(config),
+            text_column=list(columns.trained_text) or None,
+            fields=list(columns.fields) or None,
+            links=list(columns.links) or None,
+            date_column=columns.date,
+            device=device,
+            seed=predictor.training.seed,
+        )
         tagger.predictor_ = predictor
         return tagger
 

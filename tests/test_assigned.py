@@ -11,6 +11,7 @@ import pytest
 
 from hiergraph import InputError, Tagger, Taxonomy, metrics, review
 from hiergraph.inference.arguments import as_labelled
+from hiergraph.records.counts import Counts
 from hiergraph.taxonomy import Label
 from hiergraph.training.shares import assigned_shares
 from tests.toy import QUICK, ROOT, SHARED, TAXONOMY, json_rows, needs_shared, toy_corpus, write_corpus, write_rows
@@ -139,7 +140,13 @@ def test_headings_that_no_document_is_under_are_known_by_their_kind():
     narrower = [Label(f"http://x.org/term/n{n}", parents=(f"http://x.org/term/{n}",)) for n in range(29)]
     taxonomy = Taxonomy([*headings, *terms, *narrower])
     examples = as_labelled(taxonomy, [""] * 40, [[label.id] for label in terms[:20]] * 2)
-    shares = dict(zip(taxonomy.ids, assigned_shares(taxonomy, examples), strict=True))
+    shares = dict(
+        zip(
+            taxonomy.ids,
+            assigned_shares(taxonomy, Counts.of(examples.matrices.assigned, examples.matrices.closed)),
+            strict=True,
+        )
+    )
     assert max(shares[f"http://x.org/group/{n}"] for n in (0, 25, 29)) < 0.06
     assert min(shares[f"http://x.org/term/{n}"] for n in (0, 25, "n25")) > 0.9
 

@@ -14,6 +14,7 @@ ORDER = [
         "datasets",
         "layers",
         "settings",
+        "records",
         "scoring",
         "nn",
         "experts",

@@ -15,7 +15,8 @@ import safetensors.numpy
 
 from hiergraph import InputError, Tagger
 from hiergraph.models.registry import MODELS
-from hiergraph.storage import format2
+from hiergraph.storage import format3
+from hiergraph.storage.contents import read_contents, to_files
 from hiergraph.storage.folder import read_manifest, write_folder
 from hiergraph.storage.settings import FROZEN_DEFAULTS
 from tests.toy import ROOT, toy_corpus
@@ -35,9 +36,9 @@ def contents(folder):
 
 def rewrite(folder, change):
     """Change a model's data, and give it right checksums again."""
-    data = format2.read(folder, read_manifest(folder))
+    data = read_contents(folder, read_manifest(folder))
     change(data)
-    write_folder(folder, *format2.to_files(data))
+    write_folder(folder, *to_files(data))
 
 
 @pytest.mark.parametrize("part", ["model", "taxonomy", "vocabulary", "weights"])
@@ -66,19 +67,20 @@ def spoiled_copies(name, array):
     """The array one row short; and with a value that no array of its kind may have."""
     if array.size > 1 and not name.endswith(("fingerprints", "seen", "mentions.first")):
         yield array[:-1]
-    free = name.endswith(("fingerprints", "seen", "keys", "bigrams", "mentions.first")) or array.itemsize < 4
+    free = name.endswith(("hashes", "seen", "keys", "bigrams", "mentions.first")) or array.itemsize < 4
+    free |= name in ("base.closed", "base.assigned", "stage.support")  # which may be below 0, or are mended
     for value in [] if not array.size else [np.nan] if array.dtype.kind == "f" else [] if free else [-2, 2**30]:
         yield np.where(np.arange(array.size).reshape(array.shape) == array.size // 2, value, array).astype(array.dtype)
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_array_is_checked_before_it_is_used(trained, model):
-    data, tried = format2.encode(trained(model).predictor_), 0
+    data, tried = format3.encode(trained(model).predictor_), 0
     for name, array in list(data.arrays.items()):
         for spoiled in spoiled_copies(name, array):
             data.arrays[name], tried = spoiled, tried + 1
             with pytest.raises(ValueError, match="the array"):
-                format2.decode(data, "cpu")
+                format3.decode(data, "cpu")
         data.arrays[name] = array
     assert tried > len(data.arrays)
 

@@ -13,6 +13,7 @@ import pytest
 
 from hiergraph import Corpus, Model, Tagger, Taxonomy, register_model, review
 from hiergraph.models.registry import MODELS
+from hiergraph.scoring.reading import Reading
 from hiergraph.storage import FORMAT_VERSION
 from hiergraph.taxonomy import Label
 from tests.toy import ROOT, TAXONOMY, toy_corpus
@@ -58,7 +59,7 @@ class WordShares(Model):
 
 
 def answers(tagger):
-    readings = [False, True] if tagger.predictor_.assigned else [False]
+    readings = [reading is Reading.ASSIGNED for reading in tagger.predictor_.calibrations]
     return [
         answer
         for assigned in readings

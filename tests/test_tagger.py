@@ -148,7 +148,7 @@ def test_twenty_documents_give_a_usable_model_and_unlabelled_ones_are_counted():
     with pytest.warns(InputWarning, match="skipped 2 training documents with no label"):
         tagger = Tagger(TAXONOMY).fit([*corpus.texts, "a", "b"], [*corpus.labels, [], []])
     assert tagger.score(TEST) > 0.8
-    assert tagger.predictor_.training.documents == 20
+    assert tagger.predictor_.counts.documents == 20
     assert torch.equal(torch.get_rng_state(), state[0])
     assert np.array_equal(np.random.get_state()[1], state[1])
 

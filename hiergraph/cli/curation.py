@@ -69,7 +69,7 @@ def explain(
     from hiergraph.io.files import read_lines
 
     text = "".join(read_lines("-")) if text == "-" else text
-    predictor = storage.load(model, device)
+    predictor = storage.load(model, device, private=True)
     explanations = review.explain(
         predictor, text, known or (), from_level=from_level, assigned=assigned, language=language
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import wraps
 from itertools import chain, islice
 from pathlib import Path
@@ -23,6 +24,14 @@ if TYPE_CHECKING:
 
     Documents = Callable[[Taxonomy], Iterator[Document]]
 
+
+class MatchChoice(StrEnum):
+    """The values of `--match`."""
+
+    ID = "id"
+    TEXT = "text"
+
+
 Model = Annotated[Path, Argument(metavar="MODEL", help="The folder that `train` wrote.")]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Assigned = Annotated[
@@ -35,6 +44,12 @@ Out = Annotated[
 DatasetName = Annotated[str | None, Option(metavar="NAME", help="A dataset, such as aapd, in place of the files.")]
 FromLevel = Annotated[int | None, Option(metavar="L", help="The known labels above this level are complete.")]
 Language = Annotated[str | None, Option(metavar="CODE", help="The language of the labels' names, such as de.")]
+MatchBy = Annotated[
+    MatchChoice | None,
+    Option(
+        case_sensitive=False, help="Where a known id has an unrelated text: replace that record, or go by the texts."
+    ),
+]
 Task = Annotated[str, Option(metavar="T", help="tag, half, refine2, refine3 and so on.")]
 
 

@@ -113,7 +113,9 @@ def print_explanations(explanations: Sequence[Explanation]) -> None:
         if each["names"]:
             tree.add(f"matched names: {'; '.join(each['names'])}")
         if each["neighbors"]:
-            nearest = (f"{neighbor['id']} ({neighbor['similarity']:.2f})" for neighbor in each["neighbors"])
+            nearest = (
+                f"{neighbor['id'] or 'a record'} ({neighbor['similarity']:.2f})" for neighbor in each["neighbors"]
+            )
             tree.add(f"nearest documents: {', '.join(nearest)}")
         console().print(tree)
     if not explanations:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import Device, Language, Model, ReadOptions, reads_files
+from hiergraph.cli.options import Device, Language, MatchBy, Model, ReadOptions, reads_files
 from hiergraph.errors import InputError, counted, warn
 
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")]
@@ -40,7 +40,7 @@ def serve(
         if learn and not loopback and not guard.token():
             raise InputError(f"--learn on {host} would let anyone change the models; set HIERGRAPH_TOKEN")
         projects: dict[str, Project] = {}
-        for project in (Project(folder, device, language) for folder in models):
+        for project in (Project(folder, device, language, with_ids=bool(guard.token())) for folder in models):
             if projects.setdefault(project.id, project) is not project:
                 raise InputError(f"two models would be the project {project.id!r}; rename a folder")
             if not project.model.has_assigned:
@@ -65,6 +65,7 @@ def annotate(
     out: Annotated[Path, Option(metavar="FILE", help="The labelled documents, as JSON Lines, .csv, .tsv or .xlsx.")],
     port: Port = 5001,
     browser: Annotated[bool, Option(help="Open the page in a browser, when run from a terminal.")] = True,
+    match: MatchBy = None,
     device: Device = "auto",
 ) -> None:
     """Label documents on a local page, with suggestions that follow each decision. The same command resumes."""
@@ -73,6 +74,7 @@ def annotate(
 
     from hiergraph.io.documents.answers import check_output
     from hiergraph.io.files import resolved
+    from hiergraph.scoring.reading import Reading
     from hiergraph.serve import guard, listening
     from hiergraph.serve.annotation import Annotation
     from hiergraph.serve.decisions import Decisions
@@ -84,10 +86,10 @@ def annotate(
     check_output(out, model, source)
     documents, stopped = files.open(model, source, None, "test", None, keep=True), threading.Event()
     with listening.bound("127.0.0.1", port) as listener, ExitStack() as ending:
-        project = Project(model, device, files.language)
-        project.model.predictor.postprocessor(assigned=True)  # refuses a model that lacks this reading
+        project = Project(model, device, files.language, with_ids=True)
+        project.model.predictor.check_reading(Reading.ASSIGNED)
         decisions = ending.enter_context(closing(Decisions(list(documents(project.model.taxonomy)), out)))
-        annotation = ending.enter_context(closing(Annotation(project, decisions, stopped)))
+        annotation = ending.enter_context(closing(Annotation(project, decisions, stopped, match)))
         ending.callback(stopped.set)
         project.watch(stopped)
         annotation.marks(0, project.model.taxonomy.ids[:1])  # so that its kernels are ready

@@ -155,14 +155,16 @@ class _Job:
         """Load the model and the names to show, and say what `--min-precision` rests on."""
         from hiergraph import storage
         from hiergraph.scoring.query import Task, check_level
+        from hiergraph.scoring.reading import Reading
 
         predictor, options = storage.load(self.model, self.device), self.options
         names = shown(predictor.taxonomy, self.files.language)
-        predictor.postprocessor(options["assigned"])  # refuses a model that lacks this reading
+        reading = Reading.of(options["assigned"])
+        predictor.check_reading(reading)
         if options["min_precision"] is not None:
             level = check_level(options.get("from_level") or 1, predictor.taxonomy)
             task = Task(level, self.use_labels and level == 1)
-            kept = predictor.promise(options["min_precision"], task, options["specific"], options["assigned"])
+            kept = predictor.promise(options["min_precision"], task, options["specific"], reading)
             figures = f"precision {kept.precision:.3f} and recall {kept.recall:.3f}"
             print(f"choosing scores from {kept.threshold:.3f}, which had {figures} on validation data", file=sys.stderr)
             if not options["assigned"]:

@@ -64,7 +64,15 @@ def train(
     from hiergraph.nn import processes
     from hiergraph.training.checkpoint import discard
 
-    tagger = Tagger(corpora[0].taxonomy, model=model, config=config, device=device, seed=seed, verbose=True)
+    tagger = Tagger(
+        corpora[0].taxonomy,
+        model=model,
+        config=config,
+        text_column=files.text_column,
+        device=device,
+        seed=seed,
+        verbose=True,
+    )
     checkpoint = Path(f"{resolved(out)}.checkpoint")
     with processes.joined():
         if processes.count() > 1 and "-" in map(str, (corpus, val, taxonomy, unlabelled)):
@@ -76,7 +84,6 @@ def train(
             print("stopped; the same command with --resume goes on", file=sys.stderr)
             raise
         if processes.rank() == 0:
-            tagger.predictor_.training.text_columns = tuple(files.text_column or ())
             tagger.save(out)
             discard(checkpoint)
             print(f"saved the model in {out}", file=sys.stderr)

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from hiergraph.corpus.streaming import gather_columns, stream_sources
 from hiergraph.errors import InputError, counted
-from hiergraph.io.documents.columns import Columns
+from hiergraph.io.documents.columns import Columns, column_names
 from hiergraph.io.records import check_limit
 from hiergraph.taxonomy import Taxonomy, reach
 
@@ -152,12 +152,12 @@ class Corpus:
         """
         columns = Columns(
             id=id_column,
-            text=_column_names(text_column),
-            labels=_column_names(label_column),
+            text=column_names(text_column),
+            labels=column_names(label_column),
             encoding=encoding,
             one_document=one_document,
-            fields=_column_names(fields),
-            links=_column_names(links),
+            fields=column_names(fields),
+            links=column_names(links),
             date=date_column,
         )
         taxonomy, [documents] = stream_sources([source], taxonomy, columns, skip_unknown=skip_unknown, labelled=None)
@@ -307,8 +307,3 @@ def label_lists(matrix: sp.csr_matrix, taxonomy: Taxonomy) -> list[list[str]]:
 def _as_list(values: Any) -> Any:
     """Turn a pandas or numpy container into a list, and leave any other as it is."""
     return values.tolist() if hasattr(values, "tolist") else values
-
-
-def _column_names(names: str | Sequence[str] | None) -> Sequence[str]:
-    """Take a bare name for a list of one."""
-    return [names] if isinstance(names, str) else names or ()

@@ -16,6 +16,7 @@ from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.featurizer import Features, Featurizer
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.steps import DenseSteps, SparseSteps
+from hiergraph.records.counts import TrainedRecords
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 
@@ -115,6 +116,7 @@ class Lesson:
         term_ids: The new id of each former term.
         replayed_terms: The heaviest terms of some former documents, whose scores are not to get worse.
         replayed_labels: Their labels as they were written.
+        replayed_limits: The level down to which those are complete.
     """
 
     shared: SharedParts
@@ -124,6 +126,7 @@ class Lesson:
     term_ids: np.ndarray
     replayed_terms: sp.csr_matrix
     replayed_labels: sp.csr_matrix
+    replayed_limits: np.ndarray
 
 
 class Expert(ABC):
@@ -152,6 +155,10 @@ class Expert(ABC):
     @abstractmethod
     def to_arrays(self) -> ArrayDict:
         """All that the expert has learned."""
+
+    def with_records(self, records: TrainedRecords) -> Expert:
+        """The expert with all that it derives from the model's records. Most experts derive nothing."""
+        return self
 
     @abstractmethod
     def propose(self, features: Features, query: Query) -> LabelScores | SparseSteps | DenseSteps:

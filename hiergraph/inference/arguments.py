@@ -162,6 +162,13 @@ def _as_limits(taxonomy: Taxonomy, limits: Iterable[Any] | int, count: int) -> n
     return np.array(levels, np.int32)
 
 
+def as_teachable(corpus: Corpus) -> Corpus:
+    """The records that a model can learn from: those with a label or a rejected one. None may reject its own label."""
+    matrices = corpus.matrices
+    check_rejected(corpus.taxonomy, matrices.assigned, matrices.rejected, "it is also among the document's labels")
+    return without_unlabelled(corpus, "training", with_rejected=True)
+
+
 def without_unlabelled(corpus: Corpus, name: str, with_rejected: bool = False) -> Corpus:
     """The records that have a label or, if `with_rejected`, a rejected one. The others are counted in a warning."""
     matrices = corpus.matrices

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from hiergraph.arrays import Rows, WeightedRows, cells, empty_rows
-from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
+from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, WeightedRows, cells, empty_rows, prefixed
+from hiergraph.experts.zero_shot.scorer import ZeroShotScorer, added_taxonomy
 from hiergraph.inference.mapped_scores import Given, Tables, map_scores
 from hiergraph.inference.new_labels import NewLabels
 from hiergraph.inference.predictions import Predictions
@@ -61,6 +61,19 @@ class TaxonomyMapping:
         siblings = np.append(np.diff(taxonomy.children.indptr), (taxonomy.levels == 1).sum())
         self._unnamed = np.log(_UNNAMED / np.sqrt(siblings[last_column(taxonomy.parents)[self.added]]))
         self.same_levels = np.array_equal(scorer.taxonomy.levels[kept], taxonomy.levels[targets[kept]])
+
+    @classmethod
+    def from_arrays(cls, scorer: Scorer, taxonomy: Taxonomy, arrays: CheckedArrays) -> TaxonomyMapping:
+        """Rebuild a mapping from what `to_arrays` gave."""
+        mapping = cls(scorer, taxonomy, arrays.within("targets", np.int64, -1, len(taxonomy) - 1, len(scorer.taxonomy)))
+        if "zero_shot.words" in arrays:
+            added = added_taxonomy(mapping.added_labels)
+            mapping.zero_shot = ZeroShotScorer(added, scorer.vocabulary.max_tokens, arrays.group("zero_shot"))
+        return mapping
+
+    def to_arrays(self) -> ArrayDict:
+        """All that it holds besides the model and the new taxonomy."""
+        return {"targets": self.targets, **prefixed("zero_shot", self.zero_shot.arrays if self.zero_shot else {})}
 
     @property
     def added_labels(self) -> list[Label]:

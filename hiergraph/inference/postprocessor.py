@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,68 +18,99 @@ from hiergraph.inference.thresholds import Thresholds, platt_scaled
 from hiergraph.linalg import logit, sigmoid
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query, Task
+from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 
-# For a corpus too small to hold anything out.
+# The thresholds of a corpus too small to hold anything out.
 _UNTUNED = Thresholds(0.4, 0.4)
+# As assigned, a model is asked for at least so many labels, since many of its best are ancestors.
 _FEWEST_ASSIGNED = 40
+# A model's probability for a label that needs no example. Any model may give this feature.
+PRIOR_FEATURE = "zero_shot.probability"
+# The logit of the chance that the model's own probability or the prior holds.
 MIXED_FEATURE = "mixed.logit"
-_UNSEEN_FEATURES = ("zero_shot.probability", "label.log_support")
 
 
-@dataclass
+class Mixture(NamedTuple):
+    """The weights, from 0 to 1, of a model's own probability and of its prior."""
+
+    own: float
+    prior: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What was fitted on validation records for one reading.
+
+    Attributes:
+        ranker: None takes the model's own probabilities.
+        thresholds: Those of each task that had validation cases.
+        mixture: How a model with few examples or none weighs its prior; None for a model without one.
+    """
+
+    ranker: Ranker | None = None
+    thresholds: dict[Task, Thresholds] = field(default_factory=dict)
+    mixture: Mixture | None = None
+
+
+@dataclass(frozen=True)
 class Postprocessor:
     """Calibrates candidates with the ranker, caps them at their parents, and applies each task's thresholds.
 
     Attributes:
         taxonomy: The model's taxonomy.
+        calibration: The ranker and the thresholds.
         context: Computes the features that the ranker reads besides the model's.
-        ranker: None takes the model's own probabilities.
-        thresholds: Those of each task that had validation cases.
-        assigned: Makes it the postprocessor of the assigned reading, which caps nothing.
-        mixture: How far the model's own probability and the zero-shot one count, where it has few examples or none.
+        assigned: Computes further ones, and makes it the postprocessor of the assigned reading, which caps nothing.
     """
 
     taxonomy: Taxonomy
+    calibration: Calibration
     context: ContextFeatures
-    ranker: Ranker | None = None
-    thresholds: dict[Task, Thresholds] = field(default_factory=dict)
     assigned: AssignedFeatures | None = None
-    mixture: tuple[float, float] | None = None
 
     @property
-    def prior(self) -> str:
+    def reading(self) -> Reading:
+        """The reading that it answers in."""
+        return Reading.of(self.assigned is not None)
+
+    @property
+    def corrected_feature(self) -> str:
         """The feature that the ranker corrects: the logit that stands where there is no ranker."""
-        return MIXED_FEATURE if self.mixture else self._own_logit
+        return MIXED_FEATURE if self.calibration.mixture else self._own_logit
 
     @property
     def _own_logit(self) -> str:
         return "assigned.logit" if self.assigned else "logit"
 
+    def experts_in_use(self, scorer: Scorer) -> list[str]:
+        """The optional experts whose features the ranker reads."""
+        features = self.calibration.ranker.features if self.calibration.ranker else ()
+        read = {name.partition(".")[0] for name in features}
+        return [name for name in scorer.optional_experts(self.reading) if name in read]
+
     def model_query(self, scorer: Scorer, query: Query, experts: Sequence[str] | None = None) -> Query:
-        """What to ask the model for a user's query. By default only the optional experts that the ranker reads run."""
-        if experts is None:
-            read = {name.partition(".")[0] for name in self.ranker.features} if self.ranker else ()
-            experts = [name for name in scorer.optional_experts(bool(self.assigned)) if name in read]
+        """What to ask the model for a user's query. By default only the `experts_in_use` run."""
+        query = replace(query, experts=tuple(self.experts_in_use(scorer) if experts is None else experts))
         if not self.assigned:
-            return replace(query, experts=tuple(experts))
-        # Many of a model's best labels are ancestors. Rejected ones are dropped later, without their descendants.
-        top_k = max(2 * query.top_k, _FEWEST_ASSIGNED) + int(np.diff(query.rejected.indptr).max(initial=0))
-        return replace(query, experts=tuple(experts), top_k=top_k, rejected=empty_rows(*query.rejected.shape))
+            return query
+        # Rejected labels are dropped later, without their descendants.
+        most_rejected = int(np.diff(query.rejected.indptr).max(initial=0))
+        top_k = max(2 * query.top_k, _FEWEST_ASSIGNED) + most_rejected
+        return replace(query, top_k=top_k, rejected=empty_rows(*query.rejected.shape))
 
     def describe(self, candidates: Candidates, query: Query) -> Candidates:
         """A model's candidates with all the features that the ranker may read."""
         candidates = self.context.extend(candidates, query)
-        candidates = self.assigned.extend(candidates, query) if self.assigned else candidates
-        if self.mixture is None:
+        if self.assigned:
+            candidates = self.assigned.extend(candidates, query)
+        if (mixture := self.calibration.mixture) is None:
             return candidates
-        own, zero_shot = (
-            candidates.features[:, candidates.names.index(name)] for name in (self._own_logit, "zero_shot.probability")
-        )
-        # A label holds if either says so.
-        missed = (1 - self.mixture[0] * sigmoid(own.astype(float))) * (1 - self.mixture[1] * zero_shot)
-        features = np.column_stack([candidates.features, logit((1 - missed).clip(min=1e-6)).astype(np.float32)])
+        own = sigmoid(_feature(candidates, self._own_logit).astype(float))
+        neither_holds = (1 - mixture.own * own) * (1 - mixture.prior * _feature(candidates, PRIOR_FEATURE))
+        mixed = logit((1 - neither_holds).clip(min=1e-6)).astype(np.float32)
+        features = np.column_stack([candidates.features, mixed])
         return replace(candidates, features=features, names=(*candidates.names, MIXED_FEATURE))
 
     def score(self, candidates: Candidates, query: Query) -> Predictions:
@@ -91,13 +123,16 @@ class Postprocessor:
 
     def rank(self, candidates: Candidates) -> Predictions:
         """The ranker's probabilities, capped at the parents, for candidates from `describe`."""
-        prior = candidates.features[:, candidates.names.index(self.prior)]
-        scores = self.ranker.probabilities(candidates) if self.ranker else sigmoid(prior.astype(float))
-        if self.mixture:  # validation data says little of labels that it lacks, so a sure zero-shot score stands
-            zero_shot, support = (candidates.features[:, candidates.names.index(name)] for name in _UNSEEN_FEATURES)
-            scores = np.maximum(scores, self.mixture[1] * zero_shot**2 * (support == 0))
+        if ranker := self.calibration.ranker:
+            scores = ranker.probabilities(candidates)
+        else:
+            scores = sigmoid(_feature(candidates, self.corrected_feature).astype(float))
+        if mixture := self.calibration.mixture:
+            # Validation data says little of labels without examples, so a sure prior stands for those.
+            has_no_example = _feature(candidates, "label.log_support") == 0
+            scores = np.maximum(scores, mixture.prior * _feature(candidates, PRIOR_FEATURE) ** 2 * has_no_example)
         predictions = Predictions(
-            self.taxonomy, candidates.offsets, candidates.columns, scores, candidates.eligible, not self.assigned
+            self.taxonomy, candidates.offsets, candidates.columns, scores, candidates.eligible, closed=not self.assigned
         )
         return replace(predictions, scores=predictions.capped(scores.clip(min=1e-12)))
 
@@ -109,18 +144,24 @@ class Postprocessor:
         for task, entries in _entries_by_task(predictions, query):
             least = self._thresholds_for(task).of_labels(rarity[predictions.columns[entries]])
             if min_precision is not None:
-                least = least.clip(min=promise(self.thresholds.get(task), min_precision, specific).threshold)
+                promised = promise(self.calibration.thresholds.get(task), min_precision, specific)
+                least = least.clip(min=promised.threshold)
             passing[entries] &= predictions.scores[entries] >= least
         predictions = predictions.choose(passing)
         return predictions.specific() if specific else predictions
 
     def _thresholds_for(self, task: Task) -> Thresholds:
         """A task that had no validation cases takes the thresholds of the nearest one before it."""
-        earlier = [each for each in self.thresholds if each <= task]
-        return self.thresholds[max(earlier)] if earlier else _UNTUNED
+        earlier = [each for each in self.calibration.thresholds if each <= task]
+        return self.calibration.thresholds[max(earlier)] if earlier else _UNTUNED
+
+
+def _feature(candidates: Candidates, name: str) -> np.ndarray:
+    return candidates.features[:, candidates.names.index(name)]
 
 
 def _entries_by_task(predictions: Predictions, query: Query) -> Iterator[tuple[Task, np.ndarray | slice]]:
+    """Each task that the query poses, with the entries of its documents."""
     tasks = query.tasks()
     for task, documents in tasks.items():
         yield task, np.repeat(documents, np.diff(predictions.offsets)) if len(tasks) > 1 else slice(None)

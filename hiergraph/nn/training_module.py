@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 from torch import Tensor, nn
 
 Trained = TypeVar("Trained")
@@ -16,11 +17,13 @@ class TrainingModule(nn.Module, ABC, Generic[Trained]):
         lengths: The number of tokens that each training document adds to a batch.
         truncated: How many of the documents were longer than `max_tokens`.
         usual_epochs: The number of epochs for a large corpus.
+        record_terms: The documents' terms for the table of records, if the model describes them by any.
     """
 
     lengths: np.ndarray
     truncated: int
     usual_epochs: int = 8
+    record_terms: sp.csr_matrix | None = None
 
     @abstractmethod
     def forward(self, rows: np.ndarray) -> Tensor:

@@ -20,6 +20,7 @@ from hiergraph.review.label_errors import CheckedLabels, check_labels, error_pro
 from hiergraph.review.neighbor_features import NeighborFeatures
 from hiergraph.scoring.cases import down_to
 from hiergraph.scoring.query import Query
+from hiergraph.scoring.reading import Reading
 from hiergraph.text.fingerprints import fingerprints
 
 if TYPE_CHECKING:
@@ -54,9 +55,9 @@ def audit(tagger: Tagger, corpus: Corpus, *, folds: int = 5, assigned: bool = Fa
     """
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number of 2 or more, got {folds!r}")
-    predictor_of(tagger).postprocessor(assigned)  # refuses a model that lacks this reading
+    predictor_of(tagger).check_reading(Reading.of(assigned))
     taxonomy = predictor_of(tagger).taxonomy
-    corpus = as_labelled(taxonomy, corpus)
+    corpus = as_labelled(taxonomy, corpus, columns=predictor_of(tagger).training.columns)
     rejected = corpus.matrices.rejected
     neighbors = NeighborFeatures(taxonomy, corpus, predictor_of(tagger).scorer.vocabulary, assigned)
     generator, findings, parts = np.random.default_rng(tagger.seed), list[Finding](), []
@@ -95,7 +96,7 @@ def _out_of_sample(tagger: Tagger, corpus: Corpus, folds: int) -> Iterator[tuple
             raise InputError(
                 "the model was trained on these documents, and they are too few to train another; add the rest"
             )
-        if labelled.sum() < predictor.training.documents / 2:
+        if labelled.sum() < predictor.counts.documents / 2:
             warn(f"audit's models learn from {counted(labelled.sum(), 'document')} only; the whole corpus does better")
         settings = given_settings(tagger.config)
         if isinstance(vectors := settings.get("vectors"), str | Path) and not Path(vectors).exists():
@@ -105,7 +106,7 @@ def _out_of_sample(tagger: Tagger, corpus: Corpus, folds: int) -> Iterator[tuple
         for number, mask in enumerate(masks, 1):
             trainer.run.say(f"training model {number} of {len(masks)}, for documents that the model has seen")
             yield (
-                trainer.quiet().fit(corpus.subset(np.flatnonzero(~mask & labelled)), None),
+                trainer.quiet().fit(corpus.subset(np.flatnonzero(~mask & labelled))),
                 np.flatnonzero(mask & seen),
             )
     if not seen.all():

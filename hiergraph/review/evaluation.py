@@ -71,13 +71,17 @@ def precision_promise(
         InputError: The precision cannot be met.
     """
     predictor = predictor_of(tagger)
-    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific, assigned)
+    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific, Reading.of(assigned))
 
 
 def run_task(predictor: Predictor, corpus: Corpus, task: str, assigned: bool) -> Outcome:
     """Pose a corpus as a task, and answer it."""
     taxonomy = predictor.taxonomy
-    cases = pose(Task.parse(task, taxonomy), as_labelled(taxonomy, corpus), Reading.of(assigned))
+    cases = pose(
+        Task.parse(task, taxonomy),
+        as_labelled(taxonomy, corpus, columns=predictor.training.columns),
+        Reading.of(assigned),
+    )
     if not len(cases.rows):
         raise InputError(f"no document has a label to find in the task {task!r}")
     seen, top_k = int(predictor.has_seen(cases.texts).sum()), _TOP_K_ASSIGNED if assigned else _TOP_K
@@ -91,7 +95,7 @@ def run_task(predictor: Predictor, corpus: Corpus, task: str, assigned: bool) ->
 def figures(predictor: Predictor, outcome: Outcome) -> dict[str, Any]:
     """The figures that `evaluate` gives."""
     taxonomy, truth, query = predictor.taxonomy, outcome.cases.truth, outcome.cases.query
-    weights = metrics.inverse_propensity(predictor.support(query.is_assigned), predictor.training.documents)
+    weights = metrics.inverse_propensity(predictor.support(query.reading), predictor.counts.documents)
     if query.is_assigned:
         own = {
             "f1@5": metrics.f1_at_k(truth, outcome.scores, 5),

@@ -41,7 +41,7 @@ class Step(TypedDict):
 class Neighbor(TypedDict):
     """A training document, and its similarity to the text."""
 
-    id: str | int
+    id: str | int | None
     similarity: float
 
 
@@ -174,12 +174,10 @@ def _neighbors(predictor: Predictor, text: str, query: Query, columns: list[int]
     if (expert := neighbors_expert(predictor)) is None:
         return [[] for _ in columns]
     _, documents, similarities = nearest_documents(predictor, expert, [text], query)
-    has_label = document_labels(predictor, expert, query.is_assigned)[documents][:, columns].toarray()
+    has_label = document_labels(predictor, query.reading, documents)[:, columns].toarray()
+    ids = predictor.ids_of_voters(documents)
     return [
-        [
-            {"id": expert.ids[documents[at]], "similarity": round(float(similarities[at]), 3)}
-            for at in np.flatnonzero(own)[:_MOST_SHOWN]
-        ]
+        [{"id": ids[at], "similarity": round(float(similarities[at]), 3)} for at in np.flatnonzero(own)[:_MOST_SHOWN]]
         for own in has_label.T
     ]
 

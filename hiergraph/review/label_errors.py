@@ -11,8 +11,9 @@ from scipy.special import expit, logit
 
 from hiergraph.arrays import cells, empty_rows
 from hiergraph.corpus import Corpus
+from hiergraph.inference.batches import find_candidates
 from hiergraph.inference.predictions import Predictions
-from hiergraph.inference.predictor import Predictor, find_candidates
+from hiergraph.inference.predictor import Predictor
 from hiergraph.review.neighbor_features import NeighborFeatures
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import reach
@@ -126,8 +127,10 @@ def _both_predictions(predictor: Predictor, texts: list[str], query: Query) -> t
     if predictor.mapping:
         predictions = predictor.predict(texts, query)
         return predictions, predictions
-    postprocessor = predictor.postprocessor(query.is_assigned)
+    postprocessor = predictor.postprocessor(query.reading)
     candidates = find_candidates(predictor.scorer, texts, postprocessor.model_query(predictor.scorer, query))
     predictions = postprocessor.score(candidates, query)
-    own = replace(postprocessor, ranker=None).rank(postprocessor.describe(candidates, query))
+    own = replace(postprocessor, calibration=replace(postprocessor.calibration, ranker=None)).rank(
+        postprocessor.describe(candidates, query)
+    )
     return predictions, own

@@ -11,8 +11,10 @@ from hiergraph.arrays import WeightedRows, row_numbers
 from hiergraph.errors import InputError
 from hiergraph.experts.neighbors.model import NeighborsExpert
 from hiergraph.inference.arguments import Labels, Texts, as_query
-from hiergraph.inference.predictor import Predictor, map_batches, predictor_of
+from hiergraph.inference.batches import map_batches
+from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.scoring.query import Query
+from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import reach
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ def neighbor_graph(tagger: Tagger, texts: Texts, known: Labels | None = None) ->
         A graph with `text` nodes, `doc` nodes with an `id`, and `label` nodes with an `id`. The edges
             `doc, similar_to, text` have a `similarity`, and as `edge_weight` its square over the text's sum of
             squares. `label, assigned_to, doc` has the labels as written, and `label, holds_for, doc` adds ancestors.
+            Without the model's private store, the ids of the documents are None.
     """
     import torch
     from torch_geometric.data import HeteroData
@@ -49,13 +52,13 @@ def neighbor_graph(tagger: Tagger, texts: Texts, known: Labels | None = None) ->
     query = as_query(predictor.taxonomy, len(texts), known, None, None, 0, False)
     offsets, documents, similarities = nearest_documents(predictor, expert, texts, query)
     rows, data = row_numbers(offsets), HeteroData()
-    for kind, ids in (("doc", expert.ids), ("label", predictor.taxonomy.ids)):
+    for kind, ids in (("doc", predictor.ids_of_voters()), ("label", predictor.taxonomy.ids)):
         data[kind].num_nodes, data[kind].id = len(ids), list(ids)
     data["text"].num_nodes, edges = len(texts), data["doc", "similar_to", "text"]
     edges.edge_index, edges.similarity = torch.tensor(np.stack([documents, rows])), torch.tensor(similarities)
     edges.edge_weight = torch.tensor(similarities**2 / np.bincount(rows, similarities**2)[rows]).float()
-    for name, assigned in (("assigned_to", True), ("holds_for", False)):
-        set_edges(data, ("label", name, "doc"), document_labels(predictor, expert, assigned).T)
+    for name, reading in (("assigned_to", Reading.ASSIGNED), ("holds_for", Reading.CLOSED)):
+        set_edges(data, ("label", name, "doc"), document_labels(predictor, reading).T)
     return data
 
 
@@ -75,9 +78,9 @@ def nearest_documents(predictor: Predictor, expert: NeighborsExpert, texts: list
     return WeightedRows.join([none, *parts])
 
 
-def document_labels(predictor: Predictor, expert: NeighborsExpert, assigned: bool) -> sp.csr_matrix:
-    """The training documents' labels in a reading, in the taxonomy that the model answers in."""
-    if predictor.mapping is None:
-        return expert.assigned if assigned else expert.closed
-    written = expert.assigned @ predictor.mapping.forward
-    return written if assigned else reach(written, predictor.taxonomy.parents)
+def document_labels(
+    predictor: Predictor, reading: Reading, documents: np.ndarray | slice = slice(None)
+) -> sp.csr_matrix:
+    """The labels of some or all voting documents in a reading, in the taxonomy that the model answers in."""
+    written = predictor.records.labels[predictor.trained_records.rows[documents]]
+    return reading.truth(written, reach(written, predictor.taxonomy.parents))

@@ -14,6 +14,7 @@ from hiergraph.errors import InputError, tallied
 from hiergraph.inference.arguments import Texts, as_query
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.linalg import unit_rows
+from hiergraph.scoring.reading import Reading
 from hiergraph.text.features import CorpusWords
 from hiergraph.text.fingerprints import fingerprints
 from hiergraph.text.latent import latent_word_vectors
@@ -62,13 +63,13 @@ def pick(tagger: Tagger | Predictor, texts: Texts, count: int | None = None) -> 
     unseen = np.sort(first_copies[~predictor.has_seen(texts)[first_copies]])
     candidates = np.random.default_rng(0).permutation(unseen)
 
-    trust = predictor.training.documents / (predictor.training.documents + _HALF_TRUSTED)
+    trust = predictor.counts.documents / (predictor.counts.documents + _HALF_TRUSTED)
     weights = _uncertainty(predictor, [texts[row] for row in candidates]) ** (2 * trust)
     by_weight = np.argsort(-weights, kind="stable")
     pool = np.sort(by_weight[:_POOL])
 
-    kept = predictor.training.kept
-    similarities, covered = _similarities([texts[row] for row in candidates[pool]], [] if kept is None else kept.texts)
+    learned = predictor.private.texts(predictor.records.subset(predictor.records.is_counted))
+    similarities, covered = _similarities([texts[row] for row in candidates[pool]], learned)
     picked = pool[list(islice(_facility_location(similarities, covered, weights[pool]), count))]
     copies_and_seen = np.setdiff1d(np.arange(len(texts)), candidates)
     return np.concatenate([candidates[picked], candidates[by_weight[_POOL:]], copies_and_seen])[:count].tolist()
@@ -78,7 +79,8 @@ def _uncertainty(predictor: Predictor, texts: list[str]) -> np.ndarray:
     """For each text, 1 minus the F1 that the model expects of its answer. A model that is not calibrated gives 1."""
     if not texts or not predictor.is_calibrated:
         return np.ones(len(texts))
-    query = as_query(predictor.taxonomy, len(texts), None, None, None, _TOP_LABELS, predictor.assigned is not None)
+    assigned = Reading.ASSIGNED in predictor.calibrations
+    query = as_query(predictor.taxonomy, len(texts), None, None, None, _TOP_LABELS, assigned)
     with tallied(report=False):
         scores = predictor.predict(texts, query).top(_TOP_LABELS).score_matrix()
     # If each label is given with the probability that it is true, these are the expected numbers of labels.

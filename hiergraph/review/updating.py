@@ -73,12 +73,9 @@ def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | N
     moves = TaxonomyMapping(predictor.scorer, taxonomy, targets[trained])
     if len(moves.added):
         moves.zero_shot = _scorer_of_added(predictor, moves, targets)
-    updated.predictor_ = replace(predictor, mapping=moves)
-    if predictor.rejections:
-        # The rejection of a label says nothing of others that it is merged with.
-        kept = np.flatnonzero((targets >= 0) & (np.bincount(targets + 1)[targets + 1] == 1))
-        same = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), (len(old), len(taxonomy)))
-        updated.predictor_.rejections = predictor.rejections.moved(same)
+    kept = np.flatnonzero(targets >= 0)
+    follows = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), (len(old), len(taxonomy)))
+    updated.predictor_ = replace(predictor, mapping=moves, records=predictor.records.in_taxonomy(follows))
     return updated, changes
 
 

@@ -7,10 +7,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from hiergraph.arrays import ArrayDict, CheckedArrays
+from hiergraph.records.counts import TrainedRecords
+from hiergraph.records.table import no_terms
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query
+from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Tfidf, Vocabulary
 
@@ -61,9 +65,22 @@ class Scorer(ABC):
     def batch_limits(self) -> BatchLimits:
         """The largest batch that `score` should be given."""
 
-    def optional_experts(self, assigned: bool) -> tuple[str, ...]:
+    def optional_experts(self, reading: Reading) -> tuple[str, ...]:
         """The parts that run only where a query names them. The names of a part's features start with `part.`."""
         return ()
+
+    @property
+    def num_terms(self) -> int:
+        """The number of terms by which the table of records describes a text. A model that cannot learn has none."""
+        return 0
+
+    def record_terms(self, texts: Sequence[str]) -> sp.csr_matrix:
+        """The terms that the table of records is to have for any number of texts."""
+        return no_terms(len(texts), self.num_terms)
+
+    def with_records(self, records: TrainedRecords) -> Scorer:
+        """The model with all that it derives from these records. Most models derive nothing."""
+        return self
 
     @abstractmethod
     def score(self, texts: Sequence[str], query: Query) -> Candidates:

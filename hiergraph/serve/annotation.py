@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from hiergraph.errors import LOG, InputError, tallied
+from hiergraph.records.lesson import Lesson
 from hiergraph.review.explanation import words_behind
 from hiergraph.review.picking import pick
 from hiergraph.serve.decisions import Decisions
 from hiergraph.serve.projects import LoadedModel, Project
-from hiergraph.serve.teaching import check_teachable, teach
+from hiergraph.serve.teaching import add_lesson, check_teachable, teach
 from hiergraph.text.tokens import tokenize_each
 
 _SUGGESTIONS, _SHOWN_CHARACTERS, _MARKED_CHARACTERS = 10, 200_000, 10_000
@@ -28,8 +29,13 @@ _REST_PER_WRITE = 20
 class Annotation:
     """One input, one model and one output. Its methods may be called from several threads."""
 
-    def __init__(self, project: Project, decisions: Decisions, stopped: threading.Event) -> None:
-        self.project, self.decisions, self.stopped = project, decisions, stopped
+    def __init__(
+        self, project: Project, decisions: Decisions, stopped: threading.Event, match: str | None = None
+    ) -> None:
+        self.project = project
+        self.decisions = decisions
+        self.stopped = stopped
+        self.match = match
         self.teaching_fault = self.writing_fault = ""
         self._useful: tuple[LoadedModel, list[int]] | None = None
         self._jobs: dict[str, threading.Thread] = {}
@@ -124,8 +130,10 @@ class Annotation:
     def _teach(self) -> None:
         revision = self.decisions.revision
         try:
-            if documents := self.decisions.untaught():
-                teach(self.project, documents, self.stopped)
+            corpus = self.decisions.untaught(self.project.model.taxonomy)
+            if len(corpus):
+                add_lesson(self.project, Lesson(corpus, self.match, outright=True))
+                teach(self.project, self.stopped)
             self.decisions.taught = self.decisions.remember("taught", revision)
         except (InputError, OSError) as error:
             self.teaching_fault = f"The model could not learn: {error}"

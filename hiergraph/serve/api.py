@@ -1,7 +1,6 @@
 """Annif's REST API over some projects, with a few optional additions."""
 
 import asyncio
-import sqlite3
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -11,16 +10,19 @@ from urllib.parse import parse_qs
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter
 
+from hiergraph.corpus import Corpus
 from hiergraph.errors import LOG, InputError, counted, tallied
 from hiergraph.inference.arguments import as_query
 from hiergraph.io.records import check_text
 from hiergraph.models.registry import model_name
+from hiergraph.records.lesson import Lesson, Match
 from hiergraph.review.explanation import explain
+from hiergraph.scoring.reading import Reading
 from hiergraph.serve.batcher import Batcher, Question
 from hiergraph.serve.guard import HEALTH_PATHS
 from hiergraph.serve.problems import json_body, json_response, new_app, typed_body
 from hiergraph.serve.projects import LoadedModel, Project
-from hiergraph.serve.teaching import LearningQueue
+from hiergraph.serve.teaching import LearningQueue, StoreError
 
 _MOST_FIELDS, _FEWEST_SCORED = 10_000, 10
 
@@ -30,6 +32,10 @@ class _Options(BaseModel):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
     language: str | None = None
     reading: Literal["assigned", "closed"] | None = None
+
+
+class _LessonOptions(BaseModel):
+    match: Match | None = None
 
 
 class _Document(BaseModel):
@@ -120,11 +126,16 @@ def create_api(projects: Mapping[str, Project], queues: Mapping[str, LearningQue
         project = find(request)
         if project.id not in queues:
             raise HTTPException(403, f"Project '{project.id}' does not learn; start the service with --learn")
-        documents = _lesson(project.model, await json_body(request, _LESSON))
+        match = _LessonOptions.model_validate(dict(request.query_params)).match
+        model = project.model
+        corpus = Corpus.from_records(model.taxonomy, _lesson(model, await json_body(request, _LESSON)))
         try:
-            await asyncio.to_thread(queues[project.id].add, documents)
-        except sqlite3.Error as error:
+            if len(corpus):
+                await asyncio.to_thread(queues[project.id].add, Lesson(corpus, match))
+        except StoreError as error:
             raise HTTPException(503, f"the documents could not be stored: {error}") from None
+        except InputError as error:
+            raise InputError(str(error).replace("--match ", "?match=")) from None
         return Response(status_code=204, media_type="application/json")
 
     @app.post("/v1/detect-language")
@@ -175,7 +186,7 @@ async def _form(request: Request) -> dict[str, Any]:
 
 def _is_assigned(model: LoadedModel, options: _Options) -> bool:
     assigned = model.has_assigned if options.reading is None else options.reading == "assigned"
-    model.predictor.postprocessor(assigned)  # refuses a reading that the model lacks
+    model.predictor.check_reading(Reading.of(assigned))
     return assigned
 
 
@@ -200,7 +211,7 @@ def _explanations(model: LoadedModel, question: Question, assigned: bool, langua
 
 
 def _lesson(model: LoadedModel, documents: list[_IndexedDocument]) -> list[dict[str, Any]]:
-    """The documents as rows for `hiergraph learn`. As in Annif, those without a text or subjects are passed over."""
+    """The documents as records. As in Annif, those without a text or subjects are passed over."""
     rows = []
     for number, document in enumerate(documents):
         try:

@@ -5,10 +5,12 @@ import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from hiergraph.corpus import Corpus
+from hiergraph.corpus.reading import collect
 from hiergraph.errors import InputError, counted
 from hiergraph.io.documents.answers import write_results
 from hiergraph.io.documents.layouts import KeptColumnsLayout
@@ -37,12 +39,14 @@ class State:
         done: Whether it has been marked as finished.
         top: The best suggestion before the first decision.
         revision: The number of its last decision.
+        was_labelled: Whether it has or has had a verdict, and so has something to teach or to take back.
     """
 
     verdicts: dict[str, str] = field(default_factory=dict)
     done: bool = False
     top: str | None = None
     revision: int = 0
+    was_labelled: bool = False
 
     def labels(self, verdict: str) -> list[str]:
         return [label for label, own in self.verdicts.items() if own == verdict]
@@ -113,16 +117,24 @@ class Decisions:
             "done": sum(state.done for state in states),
             "judged": len(judged),
             "top_accepted": sum(state.verdicts.get(state.top or "") == "accepted" for state in judged),
-            "untaught": sum(state.revision > self.taught and bool(state.verdicts) for state in states),
+            "untaught": sum(state.revision > self.taught and state.was_labelled for state in states),
         }
 
-    def untaught(self) -> list[dict[str, Any]]:
-        """The documents whose decisions are newer than `taught`, as rows for `hiergraph learn`."""
-        return [
-            {"id": each.id, "text": each.text, "labels": state.labels("accepted"), "rejected": state.labels("rejected")}
-            for position, state in sorted(self._states.items(), key=lambda item: item[1].revision)
-            if state.revision > self.taught and state.verdicts and (each := self.documents[position])
-        ]
+    def untaught(self, taxonomy: Taxonomy) -> Corpus:
+        """The documents whose decisions are newer than `taught`, each with its whole state."""
+        documents = []
+        for position, state in sorted(self._states.items(), key=lambda item: item[1].revision):
+            if state.revision > self.taught and state.was_labelled:
+                labels, rejected = (
+                    [taxonomy[id].id for id in state.labels(verdict) if taxonomy.lookup.knows(id)]
+                    for verdict in ("accepted", "rejected")
+                )
+                # Any label may be missing from a document that is not done.
+                level = None if state.done else 0
+                documents.append(
+                    replace(self.documents[position], labels=labels, rejected=rejected, complete_to_level=level)
+                )
+        return collect(taxonomy, documents)
 
     def remember(self, name: str, value: Any) -> Any:
         with self._lock, self._database:
@@ -161,7 +173,9 @@ class Decisions:
         verdicts = {each: own for each, own in old.verdicts.items() if each != label}
         verdicts |= {label: verdict} if verdict in ("accepted", "rejected") else {}
         done = verdict == "done" or (old.done and verdict != "open")
-        self._states[position], self.revision = State(verdicts, done, old.top if old.revision else top, number), number
+        was_labelled = old.was_labelled or bool(old.verdicts or verdicts)
+        self._states[position] = State(verdicts, done, old.top if old.revision else top, number, was_labelled)
+        self.revision = number
 
 
 def _keys(documents: Sequence[Document]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from hiergraph.errors import LOG, InputError, tallied
 from hiergraph.inference.arguments import as_query
 from hiergraph.io.records import Answer
 from hiergraph.io.taxonomies.languages import language_tag, name_in, same_language
+from hiergraph.scoring.reading import Reading
 from hiergraph.serve.search import LabelSearch
 from hiergraph.storage.folder import MANIFEST
 
@@ -29,9 +31,10 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 class LoadedModel:
     """One version of a model, with all that answering needs. A request uses one from its start to its end."""
 
-    def __init__(self, folder: Path, device: str, language: str | None) -> None:
-        self.predictor = storage.load(folder, device)
-        self.taxonomy, self.has_assigned = self.predictor.taxonomy, self.predictor.assigned is not None
+    def __init__(self, folder: Path, device: str, language: str | None, with_ids: bool = False) -> None:
+        self.predictor = storage.load(folder, device, private=with_ids)
+        self.taxonomy = self.predictor.taxonomy
+        self.has_assigned = Reading.ASSIGNED in self.predictor.calibrations
         self.modified = datetime.fromtimestamp((folder / MANIFEST).stat().st_mtime, UTC)
         preferred = [(label, name) for label in self.taxonomy for name in label.names if name.kind == "preferred"]
         self.languages = sorted({name.language for _, name in preferred} - {""})
@@ -79,13 +82,20 @@ class LoadedModel:
 
 
 class Project:
-    """A model that is named after its folder. `model` is always whole and warm."""
+    """A model that is named after its folder. `model` is always whole and warm.
 
-    def __init__(self, folder: Path, device: str, language: str | None) -> None:
-        self.id, self.folder = Path(os.path.abspath(folder)).name, folder
-        self.device, self.language, self._lock = device, language, threading.Lock()
-        self._version, self._fault = storage.version(folder), ""
-        self.model = LoadedModel(folder, device, language)
+    Only `with_ids` does it know the ids of its records, which are private.
+    """
+
+    def __init__(self, folder: Path, device: str, language: str | None, with_ids: bool = False) -> None:
+        self.id = Path(os.path.abspath(folder)).name
+        self.folder = folder
+        self.device = device
+        self._load = partial(LoadedModel, folder, device, language, with_ids)
+        self._lock = threading.Lock()
+        self._version = storage.version(folder)
+        self._fault = ""
+        self.model = self._load()
 
     def refresh(self) -> None:
         """Take up another model in the folder, if there is one. Where it cannot be loaded, the old one stays."""
@@ -93,7 +103,8 @@ class Project:
             if (version := storage.version(self.folder)) in (None, self._version):
                 return
             try:
-                self.model, self._version = LoadedModel(self.folder, self.device, self.language), version
+                self.model = self._load()
+                self._version = version
             except (InputError, OSError, MemoryError, ImportError) as error:
                 if str(error) != self._fault:  # it is tried again, as a copy may be under way
                     LOG.warning("warning: %s keeps its former model: %s", self.id, error)

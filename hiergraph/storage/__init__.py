@@ -1,39 +1,98 @@
-"""Saving and loading a model, as a folder of JSON and safetensors."""
+"""Saving and loading a model: a folder of JSON and safetensors to share, and a private store beside it."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from hiergraph.devices import check_device
-from hiergraph.errors import InputError
+from hiergraph.errors import InputError, warn
 from hiergraph.inference.predictor import Predictor
 from hiergraph.io.files import Source
-from hiergraph.storage import format1, format2
-from hiergraph.storage.folder import MANIFEST, check_target, learning_lock, locked, read_manifest, version, write_folder
+from hiergraph.records.private import PrivateRecords
+from hiergraph.storage import format1, format2, format3
+from hiergraph.storage.contents import read_contents, to_files
+from hiergraph.storage.folder import (
+    MANIFEST,
+    check_target,
+    format_version,
+    learning_lock,
+    locked,
+    read_manifest,
+    version,
+    write_folder,
+)
+from hiergraph.storage.private_store import PrivateStore
 
-__all__ = ["FORMAT_VERSION", "check_target", "learning_lock", "load", "save", "version"]
+__all__ = ["FORMAT_VERSION", "PrivateStore", "check_target", "learning_lock", "load", "save", "version"]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def save(predictor: Predictor, folder: Source) -> None:
     """Write a model in the newest format. At every moment the folder holds the old model or the new one."""
     check_target(folder)
-    write_folder(Path(folder), *format2.to_files(format2.encode(predictor)))
+    manifest, files = to_files(format3.encode(predictor))
+    write_folder(Path(folder), manifest, files, around=_saving_private(predictor, folder))
 
 
-def load(folder: Source, device: str) -> Predictor:
-    """Read a model of any format."""
-    path, device = Path(folder), check_device(device)
+def load(folder: Source, device: str, private: bool = False) -> Predictor:
+    """Read a model of any format, and with `private` its store too. Tagging needs only the folder."""
+    path = Path(folder)
+    device = check_device(device)
     try:
         with locked(path, exclusive=False):
             if not (path / MANIFEST).is_file():
                 raise InputError(f"not a model: it has no {MANIFEST}" if path.exists() else "no such model folder")
             manifest = read_manifest(path)
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise InputError(f"its format {manifest['format_version']} needs a newer hiergraph")
-            contents = (format1 if manifest["format_version"] == 1 else format2).read(path, manifest)
-        return format2.decode(contents, device)
+            stored_version = manifest["format_version"]
+            if stored_version > FORMAT_VERSION:
+                raise InputError(f"its format {stored_version} needs a newer hiergraph")
+            contents = format1.read(path, manifest) if stored_version == 1 else read_contents(path, manifest)
+            stored = _read_private(folder) if private else PrivateRecords()
+        predictor = format3.decode(contents, device) if stored_version == 3 else format2.decode(contents, device)
     except InputError as error:
         raise InputError(f"{folder}: {error}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise InputError(f"{folder}: the model is damaged: {cause}") from None
+    if not private:
+        return replace(predictor, private=stored) if predictor.private.entries else predictor
+    # The store may also have the entries of a model whose saving was stopped, or of one that lay here before.
+    own = {key: stored.entries[key] for key in predictor.records.keys.tolist() if key in stored.entries}
+    return replace(predictor, private=replace(stored, entries=own | predictor.private.entries))
+
+
+def _read_private(folder: Source) -> PrivateRecords:
+    """What the store beside a folder holds. The model does without one that is another user's, or is damaged."""
+    store = PrivateStore(folder)
+    if not os.access(store.path, os.R_OK):
+        return PrivateRecords()
+    try:
+        return store.read()
+    except InputError as error:
+        warn(f"{error}; the model does without its ids and kept texts")
+        return PrivateRecords()
+
+
+@contextmanager
+def _saving_private(predictor: Predictor, folder: Source) -> Iterator[None]:
+    """Write the store in two steps around the writing of its folder, so that it serves the old model and the new."""
+    store = PrivateStore(folder)
+    private = predictor.private
+    if not (private.entries or private.log or store.path.exists()):
+        yield
+        return
+    try:
+        store.add_entries(private)
+    except InputError as error:
+        # A store that is there would keep what was forgotten, and an old folder has the only copy of its texts.
+        has_texts = any(entry.content for entry in private.entries.values())
+        if store.path.exists() or (has_texts and format_version(folder) == 2):
+            raise InputError(f"{error}, so the model was not saved") from None
+        warn(f"{error}; the model is saved without its ids and kept texts")
+        yield
+        return
+    yield
+    store.settle(private, set(predictor.records.keys.tolist()))

@@ -9,7 +9,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,8 @@ def check_target(folder: Source) -> None:
         if not path.is_dir():
             raise InputError(f"{folder}: this is a file, and a model is a folder")
         with locked(path, exclusive=False):
-            names, is_model = {each.name for each in path.iterdir()} - _SYSTEM_FILES, _is_model(path)
+            names = {each.name for each in path.iterdir()} - _SYSTEM_FILES
+            is_model = _is_model(path)
         # Without a manifest, a plain taxonomy.json is the user's own.
         if not is_model and not all(
             _OWN_FILE.fullmatch(name) and ("-" in name or name == _UNFINISHED) for name in names
@@ -45,23 +46,32 @@ def check_target(folder: Source) -> None:
     check_writable(path / MANIFEST)
 
 
-def write_folder(path: Path, manifest: bytes, files: dict[str, bytes]) -> None:
-    """Replace a folder's model. The new files get the old manifest's mode."""
+def write_folder(
+    path: Path, manifest: bytes, files: dict[str, bytes], around: AbstractContextManager[None] | None = None
+) -> None:
+    """Replace a folder's model, within `around` and under the folder's lock. New files get the old manifest's mode."""
     is_new = not path.exists()
     resolved(path).mkdir(parents=True, exist_ok=True)
-    with naming(path), locked(path, exclusive=True):
-        old = {each.name for each in path.iterdir()}
-        try:
-            for name, content in (*files.items(), (MANIFEST, manifest)):
-                _write_file(path, name, content)
-        except BaseException:
-            if not (path / MANIFEST).is_file() or (path / MANIFEST).read_bytes() != manifest:
-                _remove(path, {*files, _UNFINISHED} - old)
-            if is_new:
-                with suppress(OSError):
-                    path.rmdir()
-            raise
-        _remove(path, old - files.keys())
+    try:
+        with naming(path), locked(path, exclusive=True), around or nullcontext():
+            _replace_files(path, manifest, files)
+    except BaseException:
+        if is_new:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+
+
+def _replace_files(path: Path, manifest: bytes, files: dict[str, bytes]) -> None:
+    old = {each.name for each in path.iterdir()}
+    try:
+        for name, content in (*files.items(), (MANIFEST, manifest)):
+            _write_file(path, name, content)
+    except BaseException:
+        if not (path / MANIFEST).is_file() or (path / MANIFEST).read_bytes() != manifest:
+            _remove(path, {*files, _UNFINISHED} - old)
+        raise
+    _remove(path, old - files.keys())
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
@@ -74,6 +84,13 @@ def version(folder: Source) -> bytes | None:
     """A value that changes whenever the folder gets another model; None while it has none."""
     with suppress(OSError):
         return (Path(folder) / MANIFEST).read_bytes()
+    return None
+
+
+def format_version(folder: Source) -> int | None:
+    """The format of the model in a folder, if it has one that says so."""
+    with suppress(ValueError, LookupError):
+        return read_manifest(Path(folder))["format_version"]
     return None
 
 

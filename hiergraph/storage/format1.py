@@ -1,12 +1,13 @@
 """Model format 1, which is read by migrating it to format 2."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hiergraph.arrays import ArrayDict
+from hiergraph.storage.contents import Contents, Json
 from hiergraph.storage.folder import read_file
-from hiergraph.storage.format2 import Contents, Json
 
 # Format 1 knew the ranker's features only by their order.
 _MODEL_FEATURES = {
@@ -57,14 +58,17 @@ _RENAMED_IN_HYBRID = {
 
 def read(path: Path, manifest: Json) -> Contents:
     """The contents of a folder of format 1, as format 2 has them."""
-    names = ("taxonomy.json", "vocabulary.json", "weights.safetensors")
-    old_taxonomy, words, old_arrays = (read_file(path, name, manifest["crc32"][name]) for name in names)
-    arrays, taxonomy = _arrays(old_arrays, manifest["model"]), {"labels": _labels(old_taxonomy["labels"])}
+
+    def read_part(name: str) -> Any:
+        return read_file(path, name, manifest["crc32"][name])
+
+    old_taxonomy = read_part("taxonomy.json")
+    words = read_part("vocabulary.json")
+    arrays = _arrays(read_part("weights.safetensors"), manifest["model"])
+    taxonomy = {"labels": _labels(old_taxonomy["labels"])}
     if revision := old_taxonomy.get("revision"):
-        taxonomy["updated_labels"], arrays["mapping.targets"] = (
-            _labels(revision["labels"]),
-            np.array(revision["targets"]),
-        )
+        taxonomy["updated_labels"] = _labels(revision["labels"])
+        arrays["mapping.targets"] = np.array(revision["targets"])
     features = _MODEL_FEATURES[manifest["model"]] + _CONTEXT_FEATURES if manifest["rules"] else []
     thresholds = {
         {"0": "tag", "1": "half"}.get(task, f"refine{task}"): _thresholds(rule)
@@ -72,7 +76,8 @@ def read(path: Path, manifest: Json) -> Contents:
     }
     migrated = {
         "model": manifest["model"],
-        "config": manifest["config"],
+        # Format 1 had no lessons, and so no setting about their texts.
+        "config": manifest["config"] | ({"keep_texts": True} if manifest["model"] == "hybrid" else {}),
         "training": {key: manifest[key] for key in ("seed", "documents", "history")},
         "closed": {"features": features, "thresholds": thresholds},
     }

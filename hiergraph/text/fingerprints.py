@@ -1,12 +1,24 @@
-"""Telling whether two texts are the same."""
+"""Hashes that tell whether two texts, or two ids, are the same."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
+# The hashes of ids and of field values stay below this, so that they can be the columns of a sparse matrix.
+NAME_HASH_LIMIT = 2**62
 
-def fingerprints(texts: Sequence[str]) -> np.ndarray:
-    """A number for each text, whatever its case and spacing."""
-    plain = (" ".join(text[:100_000].lower().split()).encode(errors="replace") for text in texts)
-    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in plain), "<i8")
+
+def fingerprints(texts: Iterable[str]) -> np.ndarray:
+    """A number for each whole text, whatever its case and spacing."""
+    return _hashes(" ".join(text.lower().split()) for text in texts)
+
+
+def name_hashes(names: Iterable[object]) -> np.ndarray:
+    """A number for each id or field value. The id 7 is the id "7"."""
+    return _hashes(str(name).strip() for name in names) % NAME_HASH_LIMIT
+
+
+def _hashes(texts: Iterable[str]) -> np.ndarray:
+    digests = (hashlib.sha256(text.encode(errors="replace")).digest()[:8] for text in texts)
+    return np.frombuffer(b"".join(digests), "<i8")

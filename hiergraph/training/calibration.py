@@ -1,4 +1,4 @@
-"""Fitting the postprocessor on a model's candidates for documents that it has not seen."""
+"""Fitting the ranker and the thresholds on a model's candidates for records that it has not seen."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ import scipy.sparse as sp
 
 from hiergraph.arrays import cells
 from hiergraph.corpus import Corpus
-from hiergraph.inference.predictor import Predictor, find_candidates, map_batches
-from hiergraph.inference.thresholds import rarity
+from hiergraph.inference.batches import find_candidates, map_batches
+from hiergraph.inference.postprocessor import PRIOR_FEATURE, Calibration, Mixture, Postprocessor
+from hiergraph.inference.predictor import Predictor
+from hiergraph.inference.thresholds import Thresholds, rarity
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with
 from hiergraph.scoring.query import COMPLETE, TAG, Query, Task
@@ -19,9 +21,23 @@ from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.training.ranker import fit_ranker
+from hiergraph.training.run import Run, Stage
 from hiergraph.training.thresholds import best_f1, best_threshold, fit_thresholds
 
-_DEEPEST_TUNED_LEVEL, _FEWEST_REFINED = 4, 200
+# More validation records would cost time and hardly change the calibration.
+MOST_VALIDATED = 10_000
+# Refining from a deeper level takes the thresholds of this one.
+_DEEPEST_TUNED_LEVEL = 4
+# A rare task is posed for one record in this many.
+_RARE_TASK_STEP = 8
+# The fewest records for which refining is posed.
+_FEWEST_REFINED = 200
+# A catalogue of broad labels is imitated by giving the labels down to one of this many levels.
+_BROAD_LEVELS = 3
+# The weight of a model's own probability is a half at this number of examples.
+_HALF_OWN = 1
+# The weight of its prior halves at this number of examples.
+_HALF_PRIOR = 50
 
 
 @dataclass
@@ -42,9 +58,13 @@ class CheckedCandidates:
 
     @classmethod
     def of(cls, candidates: Candidates, cases: Cases, taxonomy: Taxonomy) -> CheckedCandidates:
-        rows, columns = candidates.rows, candidates.columns
-        counted = taxonomy.levels[columns] <= cases.limits[rows]
-        return cls(cases, candidates, cells(cases.truth, rows, columns), counted)
+        """Check candidates against the truth of their cases."""
+        return cls(
+            cases=cases,
+            candidates=candidates,
+            right=cells(cases.truth, candidates.rows, candidates.columns),
+            counted=taxonomy.levels[candidates.columns] <= cases.limits[candidates.rows],
+        )
 
 
 def validation_f1(scorer: Scorer, cases: Cases) -> float:
@@ -55,61 +75,93 @@ def validation_f1(scorer: Scorer, cases: Cases) -> float:
     return best_f1(checked.candidates.logits[checked.counted], checked.right[checked.counted], cases.truth.nnz)
 
 
-def check_every_task(predictor: Predictor, unseen: Corpus, assigned: bool) -> list[CheckedCandidates]:
-    """Pose the documents as every task, with every expert. The context features are of this model's training data."""
-    scorer, postprocessor = predictor.scorer, predictor.postprocessor(assigned)
+def mixture_for(scorer: Scorer, examples: int) -> Mixture | None:
+    """The weights of a model's own probability and of its prior, if it has one, for so many labelled records."""
+    if PRIOR_FEATURE not in scorer.feature_names:
+        return None
+    return Mixture(own=examples / (examples + _HALF_OWN), prior=_HALF_PRIOR / (examples + _HALF_PRIOR))
+
+
+def check_every_task(predictor: Predictor, unseen: Corpus) -> list[CheckedCandidates]:
+    """Pose records as every task in every reading, and check the candidates of all the model's experts."""
+    scorer = predictor.scorer
 
     def describe(texts: Sequence[str], query: Query) -> Candidates:
-        asked = postprocessor.model_query(scorer, query, scorer.optional_experts(assigned))
+        postprocessor = predictor.postprocessor(query.reading)
+        asked = postprocessor.model_query(scorer, query, scorer.optional_experts(query.reading))
         return postprocessor.describe(scorer.score(texts, asked), query)
 
     def check(cases: Cases) -> CheckedCandidates:
         candidates = Candidates.join(map_batches(describe, scorer, cases.texts, cases.query, len(cases.texts)))
         return CheckedCandidates.of(candidates, cases, scorer.taxonomy)
 
-    return list(map(check, _pose_all(scorer.taxonomy, unseen, assigned)))
+    return [check(cases) for reading in predictor.calibrations for cases in _pose_all(unseen, reading)]
 
 
-def calibrate(predictor: Predictor, checked: Sequence[CheckedCandidates], assigned: bool) -> None:
+def fit_calibrations(
+    predictor: Predictor, checked: Sequence[CheckedCandidates], run: Run
+) -> dict[Reading, Calibration]:
+    """A new calibration for each reading. One without any checked candidates stays as it is."""
+    calibrations = dict(predictor.calibrations)
+    for reading in calibrations:
+        if own := [each for each in checked if each.cases.query.reading is reading]:
+            with run.seeded(Stage.CALIBRATION):
+                calibrations[reading] = _fit_calibration(predictor, own, reading)
+    return calibrations
+
+
+def _fit_calibration(predictor: Predictor, checked: Sequence[CheckedCandidates], reading: Reading) -> Calibration:
     """Fit a reading's ranker on all tasks, and then each task's thresholds."""
-    if not checked:
-        return
-    postprocessor, tasks, names = (
-        predictor.postprocessor(assigned),
-        sorted({each.cases.task for each in checked}),
-        checked[0].candidates.names,
-    )
-    features = np.concatenate([each.candidates.features[each.counted] for each in checked])
-    right = np.concatenate([each.right[each.counted] for each in checked])
-    experts, calibrated = (
-        predictor.scorer.optional_experts(assigned),
-        getattr(predictor.scorer.config, "calibrate", True),
-    )
-    if calibrated:
-        postprocessor.ranker = fit_ranker(names, features, right, len(tasks), postprocessor.prior, experts)
-    for task in tasks:
-        own = [each for each in checked if each.cases.task == task]
-        right, counted = np.concatenate([each.right for each in own]), np.concatenate([each.counted for each in own])
-        ranked = postprocessor.rank(Candidates.join([each.candidates for each in own])).keep(counted)
-        to_find = sp.vstack([each.cases.truth for each in own]).getnnz(0)
-        if calibrated:
-            thresholds = fit_thresholds(ranked, right[counted], to_find, rarity(predictor.support(assigned)))
-        else:
-            thresholds = best_threshold(ranked.rounded(), right[counted], int(to_find.sum()))
-        postprocessor.thresholds[task] = thresholds
+    postprocessor = predictor.postprocessor(reading)
+    tasks = sorted({each.cases.task for each in checked})
+    ranker = None
+    rarities = None
+    if getattr(predictor.scorer.config, "calibrate", True):
+        features = np.concatenate([each.candidates.features[each.counted] for each in checked])
+        right = np.concatenate([each.right[each.counted] for each in checked])
+        experts = predictor.scorer.optional_experts(reading)
+        names = checked[0].candidates.names
+        ranker = fit_ranker(names, features, right, len(tasks), postprocessor.corrected_feature, experts)
+        rarities = rarity(reading.truth(predictor.counts.assigned, predictor.counts.closed))
+    ranking = replace(postprocessor, calibration=replace(postprocessor.calibration, ranker=ranker))
+    thresholds = {
+        task: _fit_thresholds(ranking, [each for each in checked if each.cases.task == task], rarities)
+        for task in tasks
+    }
+    return replace(ranking.calibration, thresholds=thresholds)
 
 
-def _pose_all(taxonomy: Taxonomy, corpus: Corpus, assigned: bool) -> list[Cases]:
-    numbers, levels = np.arange(len(corpus)), range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
-    corpus = replace(corpus, ids=list(range(len(corpus))))  # so that the ids of a file do not change the model
-    # As assigned a document has several times the candidates, and refining is the rare task.
-    refined = corpus.subset(numbers[: max(len(corpus) // 8, _FEWEST_REFINED)]) if assigned else corpus
-    posed = [pose(task, corpus, Reading.of(assigned)) for task in (TAG, COMPLETE)]
-    posed += [pose(Task(level), refined, Reading.of(assigned)) for level in levels]
+def _fit_thresholds(
+    postprocessor: Postprocessor, checked: Sequence[CheckedCandidates], rarities: np.ndarray | None
+) -> Thresholds:
+    """One task's thresholds. Without the labels' rarities, one threshold holds for all labels."""
+    counted = np.concatenate([each.counted for each in checked])
+    right = np.concatenate([each.right for each in checked])[counted]
+    ranked = postprocessor.rank(Candidates.join([each.candidates for each in checked])).keep(counted)
+    to_find = sp.vstack([each.cases.truth for each in checked]).getnnz(0)
+    if rarities is None:
+        return best_threshold(ranked.rounded(), right, int(to_find.sum()))
+    return fit_thresholds(ranked, right, to_find, rarities)
+
+
+def _pose_all(corpus: Corpus, reading: Reading) -> list[Cases]:
+    """The cases of every task that has any."""
+    taxonomy = corpus.taxonomy
+    rows = np.arange(len(corpus))
+    # `half` draws by id, and the ids of a file must not change the model.
+    corpus = replace(corpus, ids=list(range(len(corpus)))).with_matrices(taxonomy, corpus.matrices)
+    tagging = pose(TAG, corpus, reading)
+    completing = pose(COMPLETE, corpus, reading)
+
+    refined = corpus
+    if reading is Reading.ASSIGNED:  # a record then has several times the candidates
+        refined = corpus.subset(rows[: max(len(corpus) // _RARE_TASK_STEP, _FEWEST_REFINED)])
+    levels = range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
+    refining = [pose(Task(level), refined, reading) for level in levels]
+
     # Under `half` a known label never lacks its children. In a catalogue of broad labels it does.
-    broad = down_to(taxonomy, corpus.matrices.closed, 1 + numbers // 8 % np.clip(taxonomy.depth - 1, 1, 3))
-    every = 8 if len(posed[1].rows) > len(corpus) / 8 else 1
-    posed.append(
-        pose_with(COMPLETE, corpus, most_specific(taxonomy, broad), Reading.of(assigned), numbers % every == 0)
-    )
-    return [cases for cases in posed if len(cases.rows)]
+    known_levels = 1 + rows // _RARE_TASK_STEP % np.clip(taxonomy.depth - 1, 1, _BROAD_LEVELS)
+    broad = most_specific(taxonomy, down_to(taxonomy, corpus.matrices.closed, known_levels))
+    step = _RARE_TASK_STEP if len(completing.rows) > len(corpus) / _RARE_TASK_STEP else 1
+    narrowing = pose_with(COMPLETE, corpus, broad, reading, usable=rows % step == 0)
+    return [cases for cases in (tagging, completing, *refining, narrowing) if len(cases.rows)]

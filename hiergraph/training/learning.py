@@ -1,114 +1,180 @@
-"""Adding documents and corrections to a trained model."""
+"""Learning and forgetting records in a trained model: change the table's rows, derive, and move the weights."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
-from hiergraph.arrays import empty_rows
-from hiergraph.corpus import Corpus
-from hiergraph.corpus.container import LabelMatrices
-from hiergraph.errors import InputError
-from hiergraph.experts.expert import CommonInputs
-from hiergraph.experts.zero_shot.build import for_added_labels
-from hiergraph.experts.zero_shot.feedback import with_feedback
-from hiergraph.inference.assigned import AssignedFeatures
-from hiergraph.inference.context import ContextFeatures
-from hiergraph.inference.mapping import TaxonomyMapping
+from hiergraph.errors import tallied
+from hiergraph.inference.lessons import learning_model, matcher_for
 from hiergraph.inference.predictor import Predictor
-from hiergraph.inference.rejections import Rejections
-from hiergraph.models.hybrid.learn import learn as learn_experts
-from hiergraph.models.hybrid.model import Hybrid
-from hiergraph.taxonomy import Taxonomy, reach
-from hiergraph.text.fingerprints import fingerprints
-from hiergraph.training.run import Run
-from hiergraph.training.shares import updated_shares
+from hiergraph.models.hybrid.learn import move_weights, reusable_inputs
+from hiergraph.records.changes import RowChanges, rows_to_forget
+from hiergraph.records.lesson import Lesson
+from hiergraph.records.table import Records, RecordTable, Role, with_term_ids
+from hiergraph.scoring.reading import Reading
+from hiergraph.taxonomy import reach
+from hiergraph.training.calibration import MOST_VALIDATED, check_every_task, fit_calibrations, mixture_for
+from hiergraph.training.run import Run, Stage
+from hiergraph.training.shares import shares_of_records
+from hiergraph.training.splits import HELD_SHARE, MOST_HELD, canonical_order, distinct_rows, hold_out
 from hiergraph.training.trainer import Trainer
+from hiergraph.training.updated import in_trained_labels, teach_added_labels
+
+# The weights learn all of a lesson up to this size, so that a correction shows at once.
+_NEVER_HELD_OUT = 50
+# A new calibration needs this share of the records of the former one. With fewer, the stale one does better.
+_LEAST_VALIDATED_SHARE = 0.5
 
 
-def learn(predictor: Predictor, corpus: Corpus, run: Run) -> Predictor:
-    """A copy of a model that has also learned some documents. Each replaces any earlier one with its text.
+def learn(predictor: Predictor, lessons: Sequence[Lesson], run: Run) -> Predictor:
+    """A copy of a model that has learned some lessons, in their order."""
+    matcher = matcher_for(predictor, lessons)
+    for lesson in lessons:
+        matcher.apply(lesson)
+    changes = RowChanges.of(predictor.records, predictor.taxonomy, matcher.drafts)
+    private = predictor.private.after(lessons, learning_model(predictor).config.keep_texts)
+    return _with_changes(replace(predictor, private=private), changes, run)
 
-    A model that has kept all its training documents is trained again. Any other moves its weights.
-    """
-    model = predictor.scorer
-    if not isinstance(model, Hybrid):
-        raise InputError("only the model hybrid can learn further documents; train this one again")
-    if not len(corpus):
-        return predictor
-    prints = fingerprints(corpus.texts)
-    corpus = corpus.subset(np.sort(len(prints) - 1 - np.unique(prints[::-1], return_index=True)[1]))
-    if (kept := predictor.training.kept) is not None:
-        return _train_again(predictor, model, kept, corpus, run)
-    rejections = Rejections.of(corpus, predictor.rejections)
-    if predictor.mapping is None:
-        return replace(_move_weights(predictor, model, corpus), rejections=rejections)
+
+def forget(predictor: Predictor, ids: Sequence[str | int], run: Run) -> tuple[Predictor, int]:
+    """A copy of a model without the records that have these ids, and the number of those."""
+    learning_model(predictor)
+    is_forgotten = rows_to_forget(predictor.records, ids)
+    changes = RowChanges.removing(predictor.records, predictor.taxonomy, is_forgotten)
+    private = predictor.private.forgetting(predictor.records.subset(is_forgotten))
+    count = int((is_forgotten & ~predictor.records.has_role(Role.UNLABELLED)).sum())
+    return _with_changes(replace(predictor, private=private), changes, run), count
+
+
+def _with_changes(predictor: Predictor, changes: RowChanges, run: Run) -> Predictor:
+    """Train again where the model has all its texts. Otherwise move its weights, and calibrate it again."""
+    model = learning_model(predictor)
+    # A lesson's order, like a corpus's, must not change the model.
+    changes = changes.in_order(canonical_order(changes.taught.corpus, changes.taught.table.text_hashes))
+    predictor = replace(
+        predictor, private=replace(predictor.private, entries=predictor.private.entries | changes.entries)
+    )
+    if changes.count and _can_train_again(predictor, predictor.records.subset(changes.stays)):
+        changed = _train_again(predictor, changes, run)
+    else:
+        changed = _with_moved_weights(predictor, _holding_some_out(predictor, changes, run))
+        changed = _calibrated_again(changed, changes.count, run) if changes.count else changed
+    return replace(changed, private=predictor.private.for_table(changed.records, model.config.keep_texts))
+
+
+def _can_train_again(predictor: Predictor, staying: RecordTable) -> bool:
+    """Whether the text of every labelled record is at hand."""
+    labelled = staying.subset(staying.is_counted & (staying.labels.getnnz(1) > 0))
+    # Weights that have met no labelled record have nothing to move, and so nothing to lose.
+    needs_base = predictor.base.closed.any() and learning_model(predictor).shared.examples > 0
+    return not needs_base and bool(predictor.private.has_texts(labelled).all())
+
+
+def _train_again(predictor: Predictor, changes: RowChanges, run: Run) -> Predictor:
+    """Train a new model on the changed table, in the newest taxonomy."""
+    model = learning_model(predictor)
+    private = predictor.private
+    parts = (predictor.records.subset(changes.stays), changes.taught.table)
+    table = RecordTable.concatenate([replace(part, trained_labels=part.labels) for part in parts])
+    has_text = private.has_texts(table)
+    is_training = has_text & ~table.has_role(Role.VALIDATION, Role.UNLABELLED)
+    is_validation = has_text & table.has_role(Role.VALIDATION)
+
+    def records(rows: np.ndarray) -> Records:
+        return Records(private.corpus(table.subset(rows), predictor.taxonomy), table.subset(rows))
+
+    # What was built from texts that are no longer at hand can only be taken over.
+    lacks_texts = not has_text.all() or not model.config.keep_texts
+    common = reusable_inputs(model, with_experts=lacks_texts and predictor.mapping is None)
+    common.unlabelled = private.texts(table.subset(table.has_role(Role.UNLABELLED)))
+    trainer = Trainer(predictor.taxonomy, model.config, run)
+    trained = trainer.fit_records(records(is_training).as_role(Role.LEARNED), records(is_validation), common)
+    others = table.subset(~is_training & ~is_validation).without_terms(trained.scorer.num_terms)
+    return replace(
+        trained,
+        records=RecordTable.concatenate([trained.records, others]),
+        training=replace(trained.training, columns=predictor.training.columns),
+    )
+
+
+def _holding_some_out(predictor: Predictor, changes: RowChanges, run: Run) -> RowChanges:
+    """Hold out a tenth of a large lesson's new records, so that the calibration knows their kind too."""
+    table = changes.taught.table
+    is_new = ~changes.was_learned & table.has_role(Role.LEARNED)
+    new = np.flatnonzero(is_new & ~np.isin(table.text_hashes, predictor.records.text_hashes[changes.stays]))
+    count = min(int(HELD_SHARE * max(len(new) - _NEVER_HELD_OUT, 0)), MOST_HELD)
+    staying = predictor.records.subset(changes.stays)
+    if not count or not _is_enough(predictor, _validation_rows(predictor, staying).sum() + count):
+        return changes
+    closed = changes.taught.corpus.matrices.closed[new]
+    support = reach(staying.labels[staying.has_role(Role.LEARNED)], predictor.taxonomy.parents).getnnz(0)
+    is_held = hold_out(closed, table.text_hashes[new], count, run.generator(Stage.SPLITS), support)
+    roles = table.roles.copy()
+    roles[new[is_held]] = Role.HELD_OUT
+    return replace(changes, taught=changes.taught._replace(table=replace(table, roles=roles)))
+
+
+def _with_moved_weights(predictor: Predictor, changes: RowChanges) -> Predictor:
+    """The model with the changed table, and with weights that have learned its new and changed records."""
+    staying = replace(predictor, records=predictor.records.subset(changes.stays))
+    model = learning_model(staying)
     mapping = predictor.mapping
-    learned = _move_weights(predictor, model, _in_old_labels(mapping, corpus))
-    added = mapping.zero_shot
-    if len(mapping.added):
-        signs = corpus.matrices.closed.astype(np.float32) - (corpus.matrices.rejected > corpus.matrices.closed).astype(
-            np.float32
+    corpus = in_trained_labels(changes.taught.corpus, mapping)
+    table = staying.records
+    to_learn = changes.is_changed & ~changes.taught.table.has_role(Role.HELD_OUT)
+    if to_learn.any():
+        documents = staying.counts.documents + int(changes.taught.table.is_counted.sum())
+        is_correction = changes.was_learned[to_learn]
+        model, term_ids = move_weights(
+            model, staying.trained_records, corpus.subset(to_learn), is_correction, documents
         )
-        added = added or for_added_labels(mapping.added_labels, model.vocabulary, model.tfidf.idf)
-        added = with_feedback(added, corpus.texts, signs[:, mapping.added])
-    mapping = TaxonomyMapping(learned.scorer, mapping.taxonomy, mapping.targets, added)
-    return replace(learned, mapping=mapping, rejections=rejections)
-
-
-def _train_again(predictor: Predictor, model: Hybrid, kept: Corpus, corpus: Corpus, run: Run) -> Predictor:
-    if predictor.mapping is not None:
-        kept = _relabelled(kept, predictor.mapping.forward, model.taxonomy, predictor.taxonomy)
-    stay = ~np.isin(fingerprints(kept.texts), fingerprints(corpus.texts))
-    corpus = Corpus.concatenate([kept.subset(np.flatnonzero(stay)), corpus])
-    common = CommonInputs(predictor.training.kept_unlabelled)
-    if model.shared.encoder is not None and not model.config.finetune:
-        common.encoder = model.shared.encoder
-    learned = Trainer(predictor.taxonomy, model.config, run).fit(corpus, None, common=common)
-    learned.training.text_columns = predictor.training.text_columns
-    return learned
-
-
-def _move_weights(predictor: Predictor, model: Hybrid, corpus: Corpus) -> Predictor:
-    training, taxonomy, prints = predictor.training, model.taxonomy, fingerprints(corpus.texts)
-    is_correction, counted, gone = predictor.has_seen(corpus.texts), corpus, empty_rows(0, len(taxonomy))
-    if (neighbors := model.neighbors) is not None:
-        gone = neighbors.assigned[np.flatnonzero(np.isin(neighbors.fingerprints, prints))]
-    else:  # the labels that the corrections replace are not known
-        counted = corpus.subset(np.flatnonzero(~is_correction))
-    closed = counted.matrices.closed.getnnz(0) - reach(gone, taxonomy.parents).getnnz(0)
-    documents, support = training.documents + len(counted) - gone.shape[0], training.support + closed
-    scorer = learn_experts(model, corpus, is_correction, documents)
-    context, assigned = ContextFeatures(taxonomy, support, documents, scorer.floor), predictor.assigned
-    if assigned is not None and (written := assigned.assigned) is not None:
-        change = counted.matrices.assigned.getnnz(0) - gone.getnnz(0)
-        shares = updated_shares(written.shares, training.support, closed, change)
-        assigned = replace(
-            assigned, context=context, assigned=AssignedFeatures(taxonomy, written.support + change, shares)
-        )
-    seen, learned = np.union1d(training.fingerprints, prints), training.learned + len(corpus)
-    summary = replace(training, documents=documents, support=support, fingerprints=seen, learned=learned)
-    return Predictor(scorer, replace(predictor.closed, context=context), assigned, summary)
-
-
-def _in_old_labels(mapping: TaxonomyMapping, corpus: Corpus) -> Corpus:
-    """An added label stands for its nearest ancestors that the model has."""
-    old = _relabelled(corpus, mapping.backward, mapping.taxonomy, mapping.scorer.taxonomy)
-    above = (
-        reach(corpus.matrices.assigned.multiply(mapping.is_new).tocsr(), mapping.taxonomy.parents) @ mapping.backward
+        table = replace(table, terms=with_term_ids(table.terms, term_ids, model.num_terms))
+        if mapping is not None:
+            mapping = teach_added_labels(mapping, model, changes.taught.corpus.subset(to_learn))
+    rows = replace(
+        changes.taught.table, trained_labels=corpus.matrices.assigned, terms=model.record_terms(corpus.texts)
     )
-    return old.with_matrices(
-        old.taxonomy, old.matrices._replace(closed=reach(old.matrices.closed + above, old.taxonomy.parents))
-    )
+    return replace(predictor, scorer=model, records=RecordTable.concatenate([table, rows]), mapping=mapping)
 
 
-def _relabelled(corpus: Corpus, moves: sp.csr_matrix, source: Taxonomy, taxonomy: Taxonomy) -> Corpus:
-    """The documents of one version of a taxonomy in another, to which `moves` maps each label."""
-    assigned = (corpus.matrices.assigned @ moves).sorted_indices()
-    rejected, labels = (corpus.matrices.rejected @ moves) > assigned, reach(assigned, taxonomy.parents)
-    limits = np.where(
-        corpus.matrices.limits >= source.depth, taxonomy.depth, corpus.matrices.limits.clip(max=taxonomy.depth)
+def _calibrated_again(predictor: Predictor, changed: int, run: Run) -> Predictor:
+    """The model with shares and a calibration for its present records. Without validation texts it becomes stale."""
+    examples = predictor.base.documents + int((predictor.trained_records.closed.getnnz(1) > 0).sum())
+    mixture = mixture_for(predictor.scorer, examples)
+    predictor = replace(
+        predictor,
+        shares=shares_of_records(predictor.scorer.taxonomy, predictor.trained_records, predictor.base),
+        calibrations={reading: replace(each, mixture=mixture) for reading, each in predictor.calibrations.items()},
     )
-    return corpus.with_matrices(taxonomy, LabelMatrices(assigned, labels, rejected, limits.astype(np.int32)))
+    summary = predictor.training
+    is_validation = _validation_rows(predictor, predictor.records)
+    if not _is_enough(predictor, is_validation.sum()):
+        return replace(predictor, training=replace(summary, learned=summary.learned + changed))
+
+    validation = predictor.private.corpus(predictor.records.subset(is_validation), predictor.taxonomy)
+    rows = run.generator(Stage.SPLITS).permutation(distinct_rows(validation))[:MOST_VALIDATED]
+    run.say(f"calibrating again on {len(rows):,} validation documents")
+    # No record may vote for itself.
+    judge = replace(predictor, records=predictor.records.subset(~predictor.records.has_role(Role.HELD_OUT)))
+    with tallied(report=False):  # the training has warned of these records
+        checked = check_every_task(judge, in_trained_labels(validation.subset(rows), predictor.mapping))
+    if not any(each.cases.query.reading is Reading.CLOSED for each in checked):
+        return replace(predictor, training=replace(summary, learned=summary.learned + changed))
+    summary = replace(summary, validated=max(summary.validated, len(rows)), learned=0)
+    return replace(predictor, calibrations=fit_calibrations(judge, checked, run), training=summary)
+
+
+def _validation_rows(predictor: Predictor, table: RecordTable) -> np.ndarray:
+    """A mask of the validation rows whose texts are at hand, and which the weights have not met."""
+    learned = table.text_hashes[table.has_role(Role.LEARNED, Role.IN_BASE_COUNTS)]
+    is_usable = table.has_role(Role.HELD_OUT, Role.VALIDATION) & ~np.isin(table.text_hashes, learned)
+    is_usable[is_usable] = predictor.private.has_texts(table.subset(is_usable))
+    return is_usable
+
+
+def _is_enough(predictor: Predictor, validation_records: int) -> bool:
+    """Whether so many validation records can replace the model's calibration."""
+    return validation_records >= max(_LEAST_VALIDATED_SHARE * predictor.training.validated, 1)

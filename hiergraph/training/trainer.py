@@ -1,8 +1,8 @@
-"""From labelled documents to a predictor."""
+"""From labelled records to a predictor."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pkgutil import resolve_name
@@ -12,46 +12,51 @@ import numpy as np
 
 from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device, memory_advice
-from hiergraph.errors import InputError, counted
+from hiergraph.errors import InputError, counted, tallied, warn_count
 from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.expert import CommonInputs
-from hiergraph.inference.assigned import AssignedFeatures
-from hiergraph.inference.context import ContextFeatures
-from hiergraph.inference.postprocessor import Postprocessor
-from hiergraph.inference.predictor import Predictor, TrainingSummary, warn_truncated
-from hiergraph.inference.rejections import Rejections
+from hiergraph.inference.batches import warn_truncated
+from hiergraph.inference.postprocessor import Calibration
+from hiergraph.inference.predictor import Predictor, TrainingSummary
 from hiergraph.io.files import Source
 from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.custom.train import fit_custom
 from hiergraph.models.registry import MODELS, model_name, resolve_config
 from hiergraph.models.settings import Config
 from hiergraph.nn import processes
+from hiergraph.records.counts import Counts, TrainedRecords
+from hiergraph.records.private import PrivateRecords
+from hiergraph.records.table import Records, RecordTable, Role
 from hiergraph.scoring.cases import pose
 from hiergraph.scoring.query import TAG
+from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.fingerprints import fingerprints
 from hiergraph.text.sampling import MOST_UNLABELLED, sample_rows
-from hiergraph.training.calibration import CheckedCandidates, calibrate, check_every_task, validation_f1
+from hiergraph.training.calibration import (
+    MOST_VALIDATED,
+    CheckedCandidates,
+    check_every_task,
+    fit_calibrations,
+    mixture_for,
+    validation_f1,
+)
 from hiergraph.training.checkpoint import Checkpoint, describe
 from hiergraph.training.loop import TrainingLoop
 from hiergraph.training.run import Run, Stage
-from hiergraph.training.shares import assigned_shares
-from hiergraph.training.splits import folds, hold_out, without_copies, without_training_texts
+from hiergraph.training.shares import shares_of_records
+from hiergraph.training.splits import FOLDS, canonical_order, distinct_rows, folds, hold_out, validation_sizes
 
-# A smaller corpus cannot spare a validation split, and is cross-fitted.
-_SMALL_CORPUS, _FOLDS, _FEWEST_HELD = 1000, 4, 50
-# The validation documents that are scored after each epoch, and at the end.
-_WATCHED, _MOST_VALIDATED = 1000, 10_000
-_MOST_KEPT_UNLABELLED, _MOST_KEPT_CHARACTERS = 5000, 30_000_000
-# With so many examples the zero-shot probability counts half, and with so many the model's own does.
-
-_HALF_ZERO_SHOT, _HALF_OWN = 50, 1
+# The most validation records that are scored after each epoch.
+_MOST_WATCHED = 1000
+# Fewer held-out records are too few to choose an epoch by, or to calibrate on alone.
+_FEWEST_HELD = 50
 
 
 @dataclass
 class Trainer:
-    """Trains a model, then calibrates it and tunes its thresholds on documents that it has not seen."""
+    """Trains a model, then calibrates it and tunes its thresholds on records that it has not seen."""
 
     taxonomy: Taxonomy
     config: Config | CustomConfig
@@ -59,9 +64,14 @@ class Trainer:
 
     @classmethod
     def create(
-        cls, taxonomy: Taxonomy, model: Any, config: Mapping[str, Any] | Config | None, device: str, seed: int,
+        cls,
+        taxonomy: Taxonomy,
+        model: Any,
+        config: Mapping[str, Any] | Config | None,
+        device: str,
+        seed: int,
         verbose: bool,
-    ) -> Trainer:  # fmt: skip
+    ) -> Trainer:
         """Check the arguments of a `Tagger`."""
         if not isinstance(taxonomy, Taxonomy):
             raise InputError(f"expected a Taxonomy, got {taxonomy!r}; Taxonomy.read takes a file")
@@ -70,127 +80,159 @@ class Trainer:
         run = Run(choose_device(device), int(seed), verbose and processes.rank() == 0)
         return cls(taxonomy, resolve_config(model, config), run)
 
-    def fit(
-        self,
-        corpus: Corpus,
-        validation: Corpus | None,
-        checkpoint: Source | None = None,
-        resume: bool = False,
-        common: CommonInputs | None = None,
-    ) -> Predictor:
-        """Train on the examples. Without `validation`, some of them are held out or all are cross-fitted."""
-        common = common or CommonInputs()
-        if not corpus.num_labelled and not isinstance(self.config, HybridConfig):
-            raise InputError("only the model hybrid can be trained with no labelled document")
-        if resume and checkpoint is None:
-            raise InputError("resume needs a checkpoint folder")
-        if isinstance(self.config, CustomConfig):
-            if resume:
-                raise InputError("only the built-in models keep checkpoints, so this one cannot resume")
-            return self._fit(corpus, validation, None, common)
-        saved = None
-        if checkpoint is not None:
-            facts = describe(model_name(self.config), self.config, self.run.seed, corpus, validation, common.unlabelled)
-            saved = Checkpoint(checkpoint, facts, resume)
-        sizes = f"batch_size (now {self.config.batch_size}) or batch_tokens (now {self.config.batch_tokens:,})"
-        with memory_advice(f"lower the setting {sizes}, then max_tokens, max_words or the model's sizes"):
-            return self._fit(corpus, validation, saved, common)
-
     def quiet(self) -> Trainer:
         """The same trainer without its progress messages."""
         return replace(self, run=replace(self.run, verbose=False))
 
-    def _fit(
-        self, corpus: Corpus, validation: Corpus | None, checkpoint: Checkpoint | None, common: CommonInputs
+    def fit(
+        self,
+        corpus: Corpus,
+        validation: Corpus | None = None,
+        unlabelled: Sequence[str] = (),
+        checkpoint: Source | None = None,
+        resume: bool = False,
     ) -> Predictor:
-        generator, kept, rejections = self.run.generator(Stage.SPLITS), self._to_keep(corpus), Rejections.of(corpus)
-        common.all_texts = [*common.unlabelled, *corpus.texts]
-        checked: dict[bool, list[CheckedCandidates]] = {False: [], True: []}
+        """Train on a corpus, and note the ids and texts that later lessons need."""
+        if not corpus.num_labelled and not isinstance(self.config, HybridConfig):
+            raise InputError("only the model hybrid can be trained with no labelled document")
+        saved = self._open_checkpoint(checkpoint, resume, corpus, validation, unlabelled)
+        training = Records.of(corpus, Role.LEARNED)
+        given = Records.of(Corpus(self.taxonomy) if validation is None else validation, Role.VALIDATION)
+        predictor = self.fit_records(training, given, CommonInputs(unlabelled), saved)
+        if not isinstance(self.config, HybridConfig):
+            return predictor
+        sample = [unlabelled[row] for row in sample_rows(unlabelled, MOST_UNLABELLED)]
+        others = Records.of(Corpus(self.taxonomy, texts=sample), Role.UNLABELLED)
+        table = RecordTable.concatenate([predictor.records, others.table.without_terms(predictor.scorer.num_terms)])
+        private = PrivateRecords.of(table, [training, given, others], self.config.keep_texts)
+        return replace(predictor, records=table, private=private)
 
-        def check(predictor: Predictor, unseen: Corpus) -> None:
-            for assigned, each in checked.items():
-                each += check_every_task(predictor, unseen, assigned)
+    def fit_records(
+        self, training: Records, given: Records, common: CommonInputs, checkpoint: Checkpoint | None = None
+    ) -> Predictor:
+        """Train on some records, and calibrate on the `given` ones or else on a part of the others."""
+        generator = self.run.generator(Stage.SPLITS)
+        training = _in_canonical_order(training)
+        unlabelled = [common.unlabelled[row] for row in np.argsort(fingerprints(common.unlabelled))]
+        common = replace(common, unlabelled=unlabelled, all_texts=[*unlabelled, *training.corpus.texts])
 
-        validation = None if validation is None else without_training_texts(validation, corpus)
-        if (
-            validation is None
-            and len(corpus) >= _SMALL_CORPUS
-            and (held := hold_out(corpus, generator)).sum() >= _FEWEST_HELD
-        ):
-            corpus, validation = _split(corpus, held)
-            self.run.say(f"holding out {counted(len(validation), 'document')} for validation")
-        if validation is not None:
-            validation = without_copies(validation)
-            validation = validation.subset(generator.permutation(len(validation))[:_MOST_VALIDATED])
-        else:
-            for number, held in enumerate(folds(fingerprints(corpus.texts).tolist(), _FOLDS, generator), 1):
-                seen, unseen = _split(corpus, held)
-                # A model that has met none of a fold's labels would teach the ranker that it is always wrong.
-                if unseen.matrices.assigned[:, seen.matrices.assigned.getnnz(0) > 0].nnz:
-                    self.run.say(f"cross-fitting, fold {number}")
-                    check(self.quiet()._train(seen, None, None, common)[0], without_copies(unseen))
-        predictor, truncated = self._train(corpus, validation, checkpoint, common)
-        warn_truncated(truncated, predictor.scorer)
-        if validation is not None:
-            check(predictor, validation)
-        for assigned, each in checked.items():
-            with self.run.seeded(Stage.CALIBRATION):
-                calibrate(predictor, each, assigned)
-        if kept is not None and isinstance(self.config, HybridConfig) and self.config.keep_texts:
-            predictor.training.kept_unlabelled = [
-                common.unlabelled[row] for row in sample_rows(common.unlabelled, MOST_UNLABELLED)
-            ]
-        if kept is not None and (count := len(kept) + len(predictor.training.kept_unlabelled)):
-            self.run.say(
-                f"the model holds {counted(count, 'whole text')} for `learn`; keep_texts=false leaves them out"
-            )
-        predictor.training.kept, predictor.rejections = kept, rejections
-        return predictor
+        validation = _usable_validation(given, training, generator)
+        cross_fitted = 0
+        if not len(validation.corpus):
+            training, validation, cross_fitted = self._hold_out(training, generator)
+        unseen = validation.corpus.subset(generator.permutation(distinct_rows(validation.corpus)))
+        checked = self._cross_fit(training, cross_fitted, common, generator)
 
-    def _to_keep(self, corpus: Corpus) -> Corpus | None:
-        """The documents for `partial_fit` to train on again, with those unlabelled texts that there is room for."""
-        config, room = self.config, _MOST_KEPT_CHARACTERS - sum(map(len, corpus.texts))
-        allowed = isinstance(config, HybridConfig) and config.keep_texts and "neighbors" in config.experts
-        if not allowed or len(corpus) >= _SMALL_CORPUS or room < 0:
-            return None if len(corpus) else corpus
-        return corpus
+        is_watched = len(unseen) >= (_FEWEST_HELD if cross_fitted else 1)
+        predictor = self._train(training, unseen if is_watched else None, common, checkpoint)
+        checked += check_every_task(predictor, unseen)
+        calibrations = fit_calibrations(predictor, checked, self.run)
+
+        # Only now may the held-out records vote.
+        rows = replace(validation.table, terms=predictor.scorer.record_terms(validation.corpus.texts))
+        table = RecordTable.concatenate([predictor.records, rows])
+        summary = replace(predictor.training, validated=len(unseen) + cross_fitted)
+        shares = shares_of_records(self.taxonomy, TrainedRecords.of(table, self.taxonomy), predictor.base)
+        return replace(predictor, records=table, shares=shares, calibrations=calibrations, training=summary)
+
+    def _open_checkpoint(
+        self, folder: Source | None, resume: bool, corpus: Corpus, validation: Corpus | None, unlabelled: Sequence[str]
+    ) -> Checkpoint | None:
+        if resume and folder is None:
+            raise InputError("resume needs a checkpoint folder")
+        if resume and isinstance(self.config, CustomConfig):
+            raise InputError("only the built-in models keep checkpoints, so this one cannot resume")
+        if folder is None or isinstance(self.config, CustomConfig):
+            return None
+        facts = describe(model_name(self.config), self.config, self.run.seed, corpus, validation, unlabelled)
+        return Checkpoint(folder, facts, resume)
+
+    def _hold_out(self, records: Records, generator: np.random.Generator) -> tuple[Records, Records, int]:
+        """The records to train on, the held-out ones, and how many of the former are to be cross-fitted."""
+        text_hashes = records.table.text_hashes
+        sizes = validation_sizes(len(np.unique(text_hashes)))
+        is_held = hold_out(records.corpus.matrices.closed, text_hashes, sizes.held_out, generator)
+        cross_fitted = sizes.cross_fitted
+        if is_held.sum() < min(sizes.held_out, _FEWEST_HELD):  # nearly every record has a label of its own
+            is_held[:] = False
+            cross_fitted = min(len(is_held), MOST_VALIDATED)
+        if is_held.any():
+            self.run.say(f"holding out {counted(int(is_held.sum()), 'document')} for validation")
+        return (
+            records.subset(~is_held).as_role(Role.LEARNED),
+            records.subset(is_held).as_role(Role.HELD_OUT),
+            cross_fitted,
+        )
+
+    def _cross_fit(
+        self, records: Records, count: int, common: CommonInputs, generator: np.random.Generator
+    ) -> list[CheckedCandidates]:
+        """The checked candidates of `count` records, each from a model that was trained without its fold."""
+        checked: list[CheckedCandidates] = []
+        masks = folds(records.table.text_hashes.tolist(), FOLDS, generator) if count else []
+        for number, in_fold in enumerate(masks, 1):
+            seen = records.subset(~in_fold)
+            unseen = records.corpus.subset(in_fold)
+            # A model that has met none of a fold's labels would teach the ranker that it is always wrong.
+            has_met_labels = unseen.matrices.assigned[:, seen.corpus.matrices.assigned.getnnz(0) > 0].nnz > 0
+            if count > 0 and has_met_labels:
+                self.run.say(f"cross-fitting, fold {number}")
+                with tallied(report=False):  # the last training warns of the same records
+                    predictor = self.quiet()._train(seen, None, common, None)
+                checked += check_every_task(predictor, unseen.subset(distinct_rows(unseen)[:count]))
+                count -= len(np.unique(records.table.text_hashes[in_fold]))
+        return checked
 
     def _train(
-        self, corpus: Corpus, validation: Corpus | None, checkpoint: Checkpoint | None, common: CommonInputs
-    ) -> tuple[Predictor, int]:
-        """An uncalibrated predictor, and the number of training texts that were cut."""
+        self, records: Records, validation: Corpus | None, common: CommonInputs, checkpoint: Checkpoint | None
+    ) -> Predictor:
+        """A predictor that is not yet calibrated."""
+        corpus = records.corpus
+        device = str(self.run.device)
         self.run.say(f"building features from {counted(len(corpus), 'document')}")
-        scorer: Scorer
         if isinstance(self.config, CustomConfig):
             with self.run.seeded(Stage.BUILDING):
-                scorer = fit_custom(self.taxonomy, self.config, corpus, str(self.run.device), self.run.seed)
-            history, truncated = list[dict[str, float]](), 0
-        else:
-            module_class = resolve_name(MODELS[model_name(self.config)].training_module)
+                scorer = fit_custom(self.taxonomy, self.config, corpus, device, self.run.seed)
+            return self._uncalibrated(scorer, records.table.without_terms(0), history=[])
+
+        validate = None
+        if validation is not None:
+            watched = validation.subset(range(min(len(validation), _MOST_WATCHED)))
+            validate = partial(validation_f1, cases=pose(TAG, watched))
+        module_class = resolve_name(MODELS[model_name(self.config)].training_module)
+        sizes = f"batch_size (now {self.config.batch_size}) or batch_tokens (now {self.config.batch_tokens:,})"
+        with memory_advice(f"lower the setting {sizes}, then max_tokens, max_words or the model's sizes"):
             with self.run.seeded(Stage.BUILDING):
-                module = module_class(self.taxonomy, self.config, corpus, str(self.run.device), common).to(
-                    self.run.device
-                )
-            validate = None
-            if validation is not None:
-                watched = validation.subset(np.arange(min(len(validation), _WATCHED)))
-                validate = partial(validation_f1, cases=pose(TAG, watched))
+                module = module_class(self.taxonomy, self.config, corpus, device, common).to(self.run.device)
             loop = TrainingLoop(module, self.config, validate, self.run, checkpoint)
-            scorer, history, truncated = loop.finish(), loop.history, module.truncated
-        support, seen = corpus.matrices.closed.getnnz(0), np.unique(fingerprints(corpus.texts))
-        context = ContextFeatures(self.taxonomy, support, len(corpus), scorer.floor)
-        summary = TrainingSummary(self.run.seed, len(corpus), support, seen, history)
-        written = AssignedFeatures(
-            self.taxonomy, corpus.matrices.assigned.getnnz(0), assigned_shares(self.taxonomy, corpus)
+            trained: Scorer = loop.finish()
+        warn_truncated(module.truncated, trained)
+        table = records.table.without_terms(0)
+        if module.record_terms is not None:
+            table = replace(table, terms=module.record_terms)
+        return self._uncalibrated(trained, table, loop.history)
+
+    def _uncalibrated(self, scorer: Scorer, table: RecordTable, history: list[dict[str, float]]) -> Predictor:
+        """The predictor of some trained weights and their records."""
+        base = Counts.zeros(len(self.taxonomy))
+        calibration = Calibration(mixture=mixture_for(scorer, examples=int((table.labels.getnnz(1) > 0).sum())))
+        return Predictor(
+            scorer=scorer,
+            records=table,
+            base=base,
+            shares=shares_of_records(self.taxonomy, TrainedRecords.of(table, self.taxonomy), base),
+            calibrations=dict.fromkeys(Reading, calibration),
+            training=TrainingSummary(self.run.seed, history),
         )
-        count, mixture = corpus.num_labelled, None
-        if "zero_shot.probability" in scorer.feature_names:
-            mixture = (count / (count + _HALF_OWN), _HALF_ZERO_SHOT / (count + _HALF_ZERO_SHOT))
-        closed, assigned = (
-            Postprocessor(self.taxonomy, context, assigned=each, mixture=mixture) for each in (None, written)
-        )
-        return Predictor(scorer, closed, assigned, summary), truncated
 
 
-def _split(corpus: Corpus, held: np.ndarray) -> tuple[Corpus, Corpus]:
-    return corpus.subset(np.flatnonzero(~held)), corpus.subset(np.flatnonzero(held))
+def _in_canonical_order(records: Records) -> Records:
+    return records.subset(canonical_order(records.corpus, records.table.text_hashes))
+
+
+def _usable_validation(given: Records, training: Records, generator: np.random.Generator) -> Records:
+    """At most `MOST_VALIDATED` distinct validation records whose texts are new. The others are counted in a warning."""
+    is_seen = np.isin(given.table.text_hashes, training.table.text_hashes)
+    warn_count(int(is_seen.sum()), "validation text", "left out {} that also stood among the training texts")
+    unseen = _in_canonical_order(given.subset(~is_seen))
+    return unseen.subset(generator.permutation(distinct_rows(unseen.corpus))[:MOST_VALIDATED])

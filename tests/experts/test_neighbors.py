@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -7,18 +8,18 @@ from sklearn.preprocessing import normalize
 from torch_geometric.nn import SimpleConv
 
 from hiergraph import InputError, Tagger, review
-from hiergraph.experts.neighbors.model import VOTE_SCALE
+from hiergraph.experts.neighbors.votes import VOTE_SCALE
 from hiergraph.inference.arguments import as_query
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 TRAIN, TEST = toy_corpus(50), toy_corpus(12, seed=2)
-TRAIN.ids = [f"record-{number}" for number in range(50)]
+TRAIN = replace(TRAIN, ids=[f"record-{number}" for number in range(50)], has_own_id=[])
 KNOWN = [labels[: row % 2] for row, labels in enumerate(TEST.labels)]
 
 
 @pytest.fixture(scope="module")
 def tagger():
-    with patch("hiergraph.experts.neighbors.train._KEPT_TERMS", 1000):  # all, so that a dense product is exact
+    with patch("hiergraph.models.hybrid.model._TERMS_FOR_VOTES", 1000):  # all, so that a dense product is exact
         return Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(TRAIN, validation=toy_corpus(60, seed=1))
 
 
@@ -33,7 +34,8 @@ def test_the_neighbors_are_the_nearest_by_a_dense_computation(tagger):
     idf = np.log(51 / (labels.sum(0) + 1)) + 0.01
     by_labels = normalize(TAXONOMY.encode(KNOWN).toarray() * idf) @ normalize(labels * idf).T
     expected = texts @ documents.T * (1 + 2 * by_labels) + 0.1 * by_labels
-    documents, rows = edges.edge_index.numpy()
+    voters, rows = edges.edge_index.numpy()
+    documents = np.array([TRAIN.ids.index(id) for id in tagger.predictor_.ids_of_voters(voters)])
     np.testing.assert_allclose(edges.similarity, expected[rows, documents], atol=0.01)
     assert documents[np.searchsorted(rows, range(12))].tolist() == expected.argmax(1).tolist()
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from hiergraph.inference.postprocessor import Postprocessor
+from hiergraph.inference.postprocessor import Calibration, Postprocessor
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.thresholds import Thresholds, platt_scaled, rarity
 from hiergraph.scoring.candidates import Candidates
@@ -59,7 +59,9 @@ def test_common_and_rare_labels_get_the_thresholds_that_the_validation_data_puts
 def test_the_threshold_slides_with_a_labels_support_and_each_task_has_its_own():
     rarities = rarity(np.array([170, 30, 0]))  # 0.15 of the mean support of 100 is 15
     assert rarities == pytest.approx([15 / 185, 15 / 45, 1])
-    postprocessor = Postprocessor(FLAT, None, None, {TAG: Thresholds(0.6, 0.3), COMPLETE: Thresholds(0.9, 0.9)})
+    postprocessor = Postprocessor(
+        FLAT, Calibration(thresholds={TAG: Thresholds(0.6, 0.3), COMPLETE: Thresholds(0.9, 0.9)}), None
+    )
     scored, query = (
         one_each([0, 1, 1, 2, 2], [0.55, 0.49, 0.51, 0.31, 0.8]),
         Query.given(FLAT.encode([[]] * 4 + [["a"]])),

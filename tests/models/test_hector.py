@@ -6,7 +6,7 @@ from hiergraph import InputError, Tagger
 from hiergraph.errors import InputWarning
 from hiergraph.experts.expert import CommonInputs
 from hiergraph.inference.arguments import as_labelled
-from hiergraph.inference.predictor import find_candidates
+from hiergraph.inference.batches import find_candidates
 from hiergraph.models import HectorConfig
 from hiergraph.models.hector.paths import PathSampler
 from hiergraph.models.hector.train import HectorModule

@@ -7,7 +7,7 @@ from hiergraph import Tagger, Taxonomy, review
 from hiergraph.experts.expert import Expert, LabelScores
 from hiergraph.experts.label_tree import MOST_CHILDREN
 from hiergraph.experts.registry import EXPERTS, ExpertPaths
-from hiergraph.inference.predictor import find_candidates
+from hiergraph.inference.batches import find_candidates
 from hiergraph.models.hybrid.model import Hybrid
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Label

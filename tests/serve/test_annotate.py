@@ -41,7 +41,9 @@ def test_decisions_follow_their_texts_count_once_and_read_back(tmp_path, name):
             Decisions(given, tmp_path / name)
     with closing(Decisions([*documents("new"), *given], tmp_path / name)) as decisions:
         decisions.write(TAXONOMY)
-        assert decisions.progress() == {"documents": 4, "done": 0, "judged": 1, "top_accepted": 1, "untaught": 1}
+        assert decisions.progress() == {"documents": 4, "done": 0, "judged": 1, "top_accepted": 1, "untaught": 2}
+        lesson = decisions.untaught(TAXONOMY)
+        assert (lesson.labels, lesson.complete_to_level) == ([["jazz"], []], [0, 0])
     written = Corpus.read(tmp_path / name, TAXONOMY)
     assert (written.labels, written.rejected) == ([[], [], [], ["jazz"]], [[], [], [], ["arts"]])
     with pytest.raises(InputError, match="decisions on 1 document that the input no longer has"):

@@ -22,6 +22,6 @@ def test_a_stored_annotation_goes_on_where_it_was_left(tmp_path):
             now = decisions.state(position)
             assert {"verdicts": now.verdicts, "done": now.done, "top": now.top} == then
         assert decisions.progress() == expected["progress"]
-        assert [each["text"] for each in decisions.untaught()] == expected["untaught"]
+        assert decisions.untaught(TAXONOMY).texts == expected["untaught"]
         decisions.write(TAXONOMY)
     assert (tmp_path / "out.csv").read_bytes().splitlines() == (STORED / "out.csv").read_bytes().splitlines()

@@ -89,7 +89,7 @@ def test_a_document_that_got_its_204_outlasts_a_kill_and_is_learned(folder):
     with running("serve", folder, "--learn") as service:
         eventually(lambda: best(service, "zorblax quibbling") == "Unused")
         eventually(lambda: service.get("health").json()["learning"] == {"waiting": 0, "failing": False})
-    assert Tagger.load(folder).predictor_.training.documents == 305
+    assert Tagger.load(folder).predictor_.counts.documents == 305
 
 
 def test_mistakes_are_refused_before_the_port_opens(cli, folder, trained, tmp_path, monkeypatch):

@@ -9,7 +9,8 @@ from hiergraph import Corpus, InputError, Tagger, Taxonomy, review
 from hiergraph.errors import InputWarning
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.taxonomy import Label
-from hiergraph.training.splits import hold_out, without_copies
+from hiergraph.text.fingerprints import fingerprints
+from hiergraph.training.splits import distinct_rows, hold_out
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 
@@ -29,12 +30,12 @@ def twice(corpus):
 
 def test_copies_are_held_out_together_and_then_count_once():
     examples = as_labelled(TAXONOMY, twice(noise(100, 0)))
-    held = hold_out(examples, np.random.default_rng(0))
+    held = hold_out(examples.matrices.closed, fingerprints(examples.texts), 10, np.random.default_rng(0))
     assert (held.sum(), held[:100].tolist()) == (20, held[100:].tolist())
-    assert without_copies(examples).texts == examples.texts[:100]
+    assert distinct_rows(examples).tolist() == list(range(100))
 
 
-@pytest.mark.parametrize("count", [200, 600], ids=["cross-fitted", "held out"])
+@pytest.mark.parametrize("count", [200, 1400], ids=["cross-fitted", "also held out"])
 def test_a_corpus_of_copies_promises_no_precision_that_it_cannot_keep(count):
     tagger = Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(twice(noise(count, 0)))
     with pytest.raises(InputError, match="cannot be met"):

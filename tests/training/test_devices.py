@@ -11,7 +11,7 @@ from hiergraph import InputError, Tagger
 from hiergraph.experts.expert import CommonInputs
 from hiergraph.graphs import WeightedNeighborLoader, normalized_graph
 from hiergraph.inference.arguments import as_labelled
-from hiergraph.inference.predictor import find_candidates
+from hiergraph.inference.batches import find_candidates
 from hiergraph.layers import LCGCNConv
 from hiergraph.models.registry import MODELS
 from hiergraph.nn import processes

@@ -46,11 +46,10 @@ def test_new_words_and_a_label_without_examples_are_learned_and_nothing_is_forgo
 
 def test_a_later_correction_replaces_the_earlier_one(tagger):
     text = "zorblax quibbling wombats"
-    tagger.partial_fit([text], [["tennis"]]).partial_fit([text, text.upper()], [["optics"], ["painting"]])
-    training, neighbors = tagger.predictor_.training, tagger.predictor_.scorer.neighbors
-    assert score(tagger, text, "painting") > 3 * max(score(tagger, text, id) for id in ("tennis", "optics"))
-    assert training.documents == len(neighbors.ids) == 201
-    added = training.support - base(False).predictor_.training.support
+    tagger.partial_fit([text], [["tennis"]]).partial_fit([text.upper()], [["painting"]])
+    assert score(tagger, text, "painting") > 3 * score(tagger, text, "tennis")
+    assert tagger.predictor_.counts.documents == len(tagger.predictor_.scorer.neighbors.records.rows) == 201
+    added = tagger.predictor_.counts.closed - base(False).predictor_.counts.closed
     assert [TAXONOMY.ids[column] for column in np.flatnonzero(added)] == ["arts", "painting"]
 
 
@@ -86,13 +85,6 @@ def test_a_small_model_equals_one_whole_training_and_a_larger_one_says_that_it_i
     assert steps.suggest(TEST.texts, min_precision=0.6) == whole.suggest(TEST.texts, min_precision=0.6)
     with pytest.warns(InputWarning, match="stale: .* learned 6 documents"):
         copy(base(False)).partial_fit(NOVEL, [["unused"]] * 6).suggest([JAZZ], min_precision=0.6)
-
-
-@pytest.mark.parametrize("settings", [{}, {"keep_texts": False}, {"experts": "linear,zero_shot"}], ids=str)
-def test_only_the_default_keeps_its_texts(settings, tmp_path):
-    texts = ["a secret sentence on bebop", "a racket"]
-    Tagger(TAXONOMY, config={"dim": 8, "epochs": 1} | settings).fit(texts, [["jazz"], ["tennis"]]).save(tmp_path)
-    assert any(texts[0].encode() in path.read_bytes() for path in tmp_path.iterdir()) == (not settings)
 
 
 def test_an_updated_model_learns_an_added_label_and_keeps_it_through_the_next_update(tagger, tmp_path):

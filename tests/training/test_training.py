@@ -2,22 +2,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 from torch.testing import assert_close
 
-from hiergraph import Corpus, InputError, Tagger, Taxonomy, datasets, review
+from hiergraph import InputError, Tagger, datasets, review
 from hiergraph.batching import budget_slices
-from hiergraph.taxonomy import Label
 from hiergraph.training.optimizer import RowAdagrad
-from hiergraph.training.splits import folds, hold_out
+from hiergraph.training.splits import folds, hold_out, validation_sizes
 from hiergraph.training.trainer import Trainer
 from tests.toy import QUICK, TAXONOMY, toy_corpus
 
 
 def test_holding_out_never_takes_a_labels_only_example():
-    taxonomy = Taxonomy(Label(str(number)) for number in range(151))
-    labels = [["150", *([str(row)] if row < 150 else [])] for row in range(200)]
-    held = hold_out(Corpus(taxonomy, texts=list(map(str, range(200))), labels=labels), np.random.default_rng(0))
+    labels = sp.csr_matrix(np.eye(200, 151, dtype=bool) | (np.arange(151) == 150))
+    held = hold_out(labels, np.arange(200), 20, np.random.default_rng(0))
     assert held.sum() == 20
     assert not held[:150].any()
 
@@ -67,12 +66,20 @@ def test_divergence_gets_advice():
         Tagger(TAXONOMY, config={"learning_rate": 1e30}).fit(toy_corpus(200), validation=toy_corpus(20, seed=1))
 
 
-@pytest.mark.parametrize(("count", "learned", "trainings"), [(999, 999, 5), (1000, 900, 1)])
-def test_a_tenth_is_held_out_from_a_thousand_documents_up(monkeypatch, count, learned, trainings):
+def test_one_more_record_never_changes_the_validation_by_more_than_one():
+    sizes = np.array([validation_sizes(count) for count in range(40_000)])
+    assert np.abs(np.diff(sizes, axis=0)).max() == 1
+    assert sizes[[999, 1000, 2000, 3000, 39_999]].tolist() == [[0, 999], [0, 1000], [150, 500], [300, 0], [3000, 0]]
+
+
+@pytest.mark.parametrize(("count", "learned", "trainings"), [(1000, 1000, 5), (2000, 1850, 3), (3000, 2700, 1)])
+def test_held_out_records_are_not_trained_on_but_vote_and_count(monkeypatch, count, learned, trainings):
     corpus, train, sizes = toy_corpus(count), Trainer._train, []
-    monkeypatch.setattr(Trainer, "_train", lambda *given: sizes.append(len(given[1])) or train(*given))
+    monkeypatch.setattr(Trainer, "_train", lambda *given: sizes.append(len(given[1].corpus)) or train(*given))
     tagger = Tagger(TAXONOMY, config={"dim": 8, "epochs": 1}).fit(corpus)
-    assert (sizes[-1], len(sizes), len(tagger.predictor_.training.fingerprints)) == (learned, trainings, learned)
+    assert (sizes[-1], len(sizes)) == (learned, trainings)
+    assert len(tagger.predictor_.scorer.neighbors.records.rows) == count
+    assert tagger.predictor_.counts.closed.tolist() == corpus.matrices.closed.getnnz(0).tolist()
     assert ("validation_f1" in tagger.history_[0]) == (learned < count)
     assert review.precision_promise(tagger, 0.9).recall > 0.8
 

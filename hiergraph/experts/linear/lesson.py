@@ -29,14 +29,13 @@ def lesson_problem(
     replayed = lesson.replayed_labels
     num_replayed = replayed.shape[0]
     labels = sp.vstack([corpus.matrices.closed, reach(replayed, taxonomy.parents)], "csr")
-    replayed_limits = np.where(replayed.getnnz(1), taxonomy.depth, 0)
     own_weights = np.where(lesson.is_correction, _CORRECTION_WEIGHT, 1)
     return LinearProblem(
         tree=tree,
         terms=terms,
         truth=tree.nodes_of(labels),
         rejected=corpus.matrices.rejected > corpus.matrices.closed,
-        limits=np.append(corpus.matrices.limits, replayed_limits).astype(np.int32),
+        limits=np.append(corpus.matrices.limits, lesson.replayed_limits).astype(np.int32),
         mentions=no_mentions(labels.shape[0], tree),
         start_weights=start_weights,
         start_gains=start_gains,

@@ -41,6 +41,11 @@ class Places(NamedTuple):
     date: int | None
 
 
+def column_names(names: str | Sequence[str] | None) -> Sequence[str]:
+    """Take a bare name for a list of one."""
+    return [names] if isinstance(names, str) else names or ()
+
+
 @dataclass(frozen=True)
 class Columns:
     """The column names that the user gave. The other columns are found by their usual names.

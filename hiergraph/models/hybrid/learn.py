@@ -1,52 +1,85 @@
-"""Teaching a trained `hybrid` further documents, without those that it was trained on."""
+"""Teaching a trained `hybrid` further records, without those that it was trained on."""
 
 from dataclasses import replace
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from hiergraph.arrays import empty_rows
 from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError
-from hiergraph.experts.expert import Lesson
+from hiergraph.experts.expert import CommonInputs, Lesson
 from hiergraph.experts.neighbors.search import FULL_WEIGHT
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.models.hybrid.model import Hybrid
+from hiergraph.records.counts import TrainedRecords
+from hiergraph.records.table import with_term_ids
 from hiergraph.scoring.query import Query
-from hiergraph.text.fingerprints import fingerprints
 
-# Besides the new documents' neighbors, so many former ones are replayed: the fewest, and for each new document.
-_FEWEST_REPLAYED, _REPLAYED_EACH = 2000, 10
-# The length of a document's heaviest terms, which the neighbors expert stores at unit length.
+# Besides the new records' neighbors, at least this many former records are replayed.
+_FEWEST_REPLAYED = 2000
+# In a large lesson, this many are replayed for each new record.
+_REPLAYED_EACH = 10
+# The usual length of a record's heaviest terms, which the table has at unit length.
 _TERMS_LENGTH = 1.3
 
 
-def learn(model: Hybrid, corpus: Corpus, is_correction: np.ndarray, documents: int) -> Hybrid:
-    """A copy of the model in which every expert has learned the examples. `documents` counts them and all before."""
+class Learned(NamedTuple):
+    """A model with moved weights, and the new id of each of its former terms."""
+
+    model: Hybrid
+    term_ids: np.ndarray
+
+
+def move_weights(
+    model: Hybrid, former: TrainedRecords, corpus: Corpus, is_correction: np.ndarray, documents: int
+) -> Learned:
+    """Have every expert learn a corpus.
+
+    Args:
+        model: The model, which stays as it is.
+        former: Its records, without those that the corpus replaces.
+        corpus: The new and the changed records.
+        is_correction: Whether the weights have met each before.
+        documents: The number of all its records afterwards.
+    """
     featurizer, term_ids = model.shared.featurizer.extended(corpus.texts, documents)
     shared = replace(model.shared, featurizer=featurizer)
-    terms, labels = _replayed(model, corpus)
-    terms = sp.csr_matrix((terms.data, term_ids[terms.indices], terms.indptr), (terms.shape[0], featurizer.num_terms))
-    features = featurizer.transform_corpus(corpus.texts)
-    lesson = Lesson(shared, corpus, features, is_correction, term_ids, terms, labels)
+    replayed = _rows_to_replay(model, former, corpus)
+    terms = with_term_ids(former.terms[replayed], term_ids, featurizer.num_terms)
+    lesson = Lesson(
+        shared=shared,
+        corpus=corpus,
+        features=featurizer.transform_corpus(corpus.texts),
+        is_correction=is_correction,
+        term_ids=term_ids,
+        replayed_terms=terms.astype(np.float32) * np.float32(_TERMS_LENGTH / FULL_WEIGHT),
+        replayed_labels=former.assigned[replayed],
+        replayed_limits=former.limits[replayed],
+    )
     experts = {}
     for name, expert in model.experts.items():
         if (path := EXPERTS[name].learn) is None:
             raise InputError(f"the expert {name} cannot learn further documents; train the model again")
         experts[name] = resolve_name(path)(expert, lesson)
-    return Hybrid(shared, experts)
+    return Learned(Hybrid(shared, experts), term_ids)
 
 
-def _replayed(model: Hybrid, corpus: Corpus) -> tuple[sp.csr_matrix, sp.csr_matrix]:
-    """The terms and labels of the former documents that the examples could harm, and of a sample of the rest."""
-    expert, width = model.neighbors, model.shared.featurizer.num_terms
-    if expert is None:
-        return sp.csr_matrix((0, width), dtype=np.float32), empty_rows(0, len(model.taxonomy))
+def reusable_inputs(model: Hybrid, with_experts: bool) -> CommonInputs:
+    """What a new training can take over: a frozen encoder and, if asked, the expert that is built from texts alone."""
+    experts = {name: expert for name, expert in model.experts.items() if with_experts and name == "zero_shot"}
+    return CommonInputs(encoder=None if model.config.finetune else model.shared.encoder, experts=experts)
+
+
+def _rows_to_replay(model: Hybrid, former: TrainedRecords, corpus: Corpus) -> np.ndarray:
+    """The former records that the corpus could harm, and a sample of the rest. Held-out ones must stay unseen."""
+    if model.neighbors is None:  # the table then has too few terms of each record
+        return np.zeros(0, np.int64)
     features = model.shared.featurizer.transform_corpus(corpus.texts)
-    near = expert.nearest(features, Query.given(empty_rows(*corpus.matrices.closed.shape))).indices
-    sample = np.random.default_rng(len(expert.ids)).permutation(len(expert.ids))
-    rows = np.union1d(near, sample[: max(_FEWEST_REPLAYED, _REPLAYED_EACH * len(corpus))])
-    rows = rows[~np.isin(expert.fingerprints[rows], fingerprints(corpus.texts))]
-    terms = expert.terms.to_matrix(width)[rows].astype(np.float32)
-    return terms * np.float32(_TERMS_LENGTH / FULL_WEIGHT), expert.assigned[rows]
+    nothing_known = Query.given(empty_rows(len(corpus), len(model.taxonomy)))
+    near = model.neighbors.with_records(former).nearest(features, nothing_known).indices
+    count = len(former.rows)
+    sample = np.random.default_rng(count).permutation(count)[: max(_FEWEST_REPLAYED, _REPLAYED_EACH * len(corpus))]
+    rows = np.union1d(near, sample)
+    return rows[~former.is_held_out[rows]]

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
+import scipy.sparse as sp
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, prefixed, row_numbers
 from hiergraph.devices import choose_device, own_random_state
@@ -15,12 +16,16 @@ from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.expert import STEP_FEATURES, Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Featurizer
 from hiergraph.experts.label_tree import LabelTree
+from hiergraph.experts.neighbors.search import heaviest_terms
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.experts.steps import DenseSteps, SparseSteps
 from hiergraph.experts.walk import WALK_FEATURES, walk
 from hiergraph.native import kernel
+from hiergraph.records.counts import TrainedRecords
+from hiergraph.records.table import no_terms
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query
+from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import BatchLimits, Scorer
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
@@ -30,6 +35,10 @@ if TYPE_CHECKING:
     from hiergraph.nn.encoder import Encoder
 
 Steps = TypeVar("Steps", SparseSteps, DenseSteps)
+# The number of a record's terms by which its neighbors are found.
+_TERMS_FOR_VOTES = 96
+# Without neighbors, this many are enough to tell whether a lesson's text is like a record's.
+_TERMS_FOR_LIKENESS = 16
 # The walk's features that belong to no expert.
 _OWN_FEATURES = tuple(name for name in WALK_FEATURES if name.partition(".")[2] not in STEP_FEATURES)
 
@@ -40,9 +49,12 @@ class Hybrid(Scorer):
     floor = 0.03
 
     def __init__(self, shared: SharedParts, experts: dict[str, Expert]) -> None:
-        self.shared, self.experts = shared, experts
-        self.taxonomy, self.config = shared.taxonomy, shared.config
-        self.vocabulary, self.tfidf = shared.featurizer.vocabulary, shared.featurizer.word_tfidf
+        self.shared = shared
+        self.experts = experts
+        self.taxonomy = shared.taxonomy
+        self.config = shared.config
+        self.vocabulary = shared.featurizer.vocabulary
+        self.tfidf = shared.featurizer.word_tfidf
 
     @classmethod
     def from_arrays(
@@ -67,17 +79,31 @@ class Hybrid(Scorer):
 
     @property
     def neighbors(self) -> NeighborsExpert | None:
-        """The expert that holds the training documents' terms and labels."""
+        """The expert that lets the model's records vote."""
         return cast("NeighborsExpert | None", self.experts.get("neighbors"))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         return _feature_names(self.experts)
 
-    def optional_experts(self, assigned: bool) -> tuple[str, ...]:
+    def optional_experts(self, reading: Reading) -> tuple[str, ...]:
         return tuple(
-            name for name, each in self.experts.items() if each.optional and (assigned or not each.only_assigned)
+            name
+            for name, expert in self.experts.items()
+            if expert.optional and (reading is Reading.ASSIGNED or not expert.only_assigned)
         )
+
+    @property
+    def num_terms(self) -> int:
+        return self.shared.featurizer.num_terms
+
+    def record_terms(self, texts: Sequence[str]) -> sp.csr_matrix:
+        if not texts:
+            return no_terms(0, self.num_terms)
+        return pruned_terms(self.config, self.shared.featurizer.transform_corpus(texts).terms)
+
+    def with_records(self, records: TrainedRecords) -> Hybrid:
+        return Hybrid(self.shared, {name: expert.with_records(records) for name, expert in self.experts.items()})
 
     @property
     def batch_limits(self) -> BatchLimits:
@@ -109,6 +135,12 @@ class Hybrid(Scorer):
         return replace(found, features=np.hstack(blocks), names=_feature_names(experts), truncated=features.tokens.cut)
 
 
+def pruned_terms(config: HybridConfig, terms: sp.csr_matrix) -> sp.csr_matrix:
+    """The heaviest terms of some records, as the table of records has them."""
+    most = _TERMS_FOR_VOTES if "neighbors" in config.experts else _TERMS_FOR_LIKENESS
+    return heaviest_terms(terms, most).to_matrix(terms.shape[1])
+
+
 def expert_classes(shared: SharedParts) -> dict[str, type[Expert]]:
     """The experts of a model: those in its settings that apply to it."""
     classes = {name: resolve_name(EXPERTS[name].model) for name in shared.config.experts}
@@ -119,7 +151,8 @@ def _stored_encoder(config: HybridConfig, arrays: CheckedArrays, device: str) ->
     from hiergraph.nn.mean_encoder import MeanEncoder
     from hiergraph.nn.sentence_encoder import SentenceEncoder
 
-    target, cached = choose_device(device), config.encoder_cache and not config.finetune
+    target = choose_device(device)
+    cached = config.encoder_cache and not config.finetune
     with own_random_state():
         encoder = (
             MeanEncoder(arrays, cached) if "description" in arrays else SentenceEncoder.from_arrays(arrays, cached)
@@ -148,17 +181,16 @@ def _proposed_labels(proposals: list[LabelScores]) -> Rows | None:
     if not proposals:
         return None
     rows = np.concatenate([row_numbers(each.offsets)[each.proposed] for each in proposals])
-    columns, order = (
-        np.concatenate([each.columns[each.proposed] for each in proposals]),
-        np.argsort(rows, kind="stable"),
-    )
+    columns = np.concatenate([each.columns[each.proposed] for each in proposals])
+    order = np.argsort(rows, kind="stable")
     return Rows(np.searchsorted(rows[order], np.arange(len(proposals[0].offsets))), columns[order].astype(np.int32))
 
 
 @kernel
 def _look_up(scores: LabelScores, candidates: Rows, num_labels: int) -> np.ndarray:
     """An expert's features for each candidate."""
-    out, entry = np.zeros((len(candidates.indices), scores.features.shape[1]), np.float32), np.full(num_labels, -1)
+    out = np.zeros((len(candidates.indices), scores.features.shape[1]), np.float32)
+    entry = np.full(num_labels, -1)
     for row in range(len(candidates.offsets) - 1):
         for at in range(scores.offsets[row], scores.offsets[row + 1]):
             entry[scores.columns[at]] = at

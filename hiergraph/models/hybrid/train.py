@@ -14,7 +14,7 @@ from hiergraph.experts.expert import CommonInputs, Expert, SharedParts, Training
 from hiergraph.experts.featurizer import Featurizer
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.registry import EXPERTS
-from hiergraph.models.hybrid.model import Hybrid, expert_classes
+from hiergraph.models.hybrid.model import Hybrid, expert_classes, pruned_terms
 from hiergraph.nn import processes
 from hiergraph.nn.encoder import Encoder
 from hiergraph.nn.graph_embedding import label_centroids
@@ -37,7 +37,10 @@ class HybridModule(TrainingModule[Scorer]):
         super().__init__()
         self.usual_epochs = 5 if config.preset == "fast" else 12
         data = training_data(taxonomy, config, corpus, device, common)
-        self.shared, self.lengths, self.truncated = data.shared, data.features.tokens.lengths, data.features.tokens.cut
+        self.shared = data.shared
+        self.lengths = data.features.tokens.lengths
+        self.truncated = data.features.tokens.cut
+        self.record_terms = pruned_terms(config, data.features.terms)[: len(corpus)]
         self.experts: dict[str, Expert | TrainingModule[Expert]] = {
             name: resolve_name(EXPERTS[name].fit)(data) for name in expert_classes(data.shared)
         }
@@ -67,7 +70,8 @@ def training_data(
     """Fit the vocabulary, cluster the labels, and compute the training documents' features."""
     if not corpus.num_labelled and not (config.names and "zero_shot" in config.experts):
         raise InputError("with no labelled document, the model needs the expert zero_shot and the labels' names")
-    names, labelled = TokenizedNames.of(taxonomy if config.names else ()), corpus.texts or [""]
+    names = TokenizedNames.of(taxonomy if config.names else ())
+    labelled = corpus.texts or [""]
     name_words = list(set(chain.from_iterable(names.words)))
     unlabelled = [common.unlabelled[row] for row in sample_rows(common.unlabelled, MOST_UNLABELLED)]
     words = CorpusWords.fit([*labelled, *unlabelled], 2, config.max_words, config.max_tokens, also=name_words)
@@ -78,7 +82,8 @@ def training_data(
     if corpus.num_labelled:
         centroids = label_centroids(vectors, embedded[: len(corpus)], corpus.matrices.closed).numpy()
     tree = LabelTree.cluster(taxonomy, processes.from_first(centroids))
-    featurizer, encoder = Featurizer.fit(config, tree, words, names), _encoder(config, corpus, device, common)
+    featurizer = Featurizer.fit(config, tree, words, names)
+    encoder = _encoder(config, corpus, device, common)
     shared = SharedParts(taxonomy, config, tree, featurizer, corpus.num_labelled, encoder)
     features = featurizer.transform_corpus(labelled)
     return TrainingData(

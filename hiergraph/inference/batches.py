@@ -1,0 +1,38 @@
+"""Cutting texts into the batches that a model can take."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from hiergraph.batching import budget_slices
+from hiergraph.devices import memory_advice
+from hiergraph.errors import warn_count
+from hiergraph.native import threaded
+from hiergraph.scoring.candidates import Candidates
+from hiergraph.scoring.query import Query
+from hiergraph.scoring.scorer import Scorer
+
+Result = TypeVar("Result")
+
+
+def map_batches(
+    function: Callable[[Sequence[str], Query], Result], scorer: Scorer, texts: Sequence[str], query: Query, most: int
+) -> list[Result]:
+    """Apply a function to each batch of at most `most` texts that a model can take. Only here are texts batched."""
+    limits = scorer.batch_limits
+    batches = budget_slices(map(len, texts), limits.characters, min(limits.documents, most))
+
+    def run(rows: slice) -> Result:
+        return function(texts[rows], query.subset(rows) if len(batches) > 1 else query)
+
+    with memory_advice("tag on the CPU, or with more free memory"):
+        return threaded(run, batches) if limits.threaded else list(map(run, batches))
+
+
+def find_candidates(scorer: Scorer, texts: Sequence[str], query: Query) -> Candidates:
+    """A model's own candidates for at least one text."""
+    return Candidates.join(map_batches(scorer.score, scorer, texts, query, len(texts)))
+
+
+def warn_truncated(count: int, scorer: Scorer) -> None:
+    """Warn of texts that were longer than a model reads."""
+    warn_count(count, "text", f"{{}} cut after {scorer.vocabulary.max_tokens:,} tokens (the setting max_tokens)")

@@ -1,0 +1,221 @@
+"""The table in which a model has a row for each of its records."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.arrays import empty_rows
+from hiergraph.corpus import Corpus
+from hiergraph.taxonomy import Taxonomy
+from hiergraph.text.fingerprints import NAME_HASH_LIMIT, fingerprints, name_hashes
+
+# The limit of a record that has all its labels. It lies below the deepest level of any taxonomy.
+COMPLETE = 1000
+# Models of format 1 and 2 hashed only so many characters of a text.
+HASHED_START = 100_000
+
+
+class Role(IntEnum):
+    """What a model uses a record for. The first two kinds vote and count towards the labels' supports."""
+
+    LEARNED = 0
+    # Set aside for calibration, so the weights have not met it.
+    HELD_OUT = 1
+    # Given as a validation record.
+    VALIDATION = 2
+    UNLABELLED = 3
+    # Learned by a model of format 1 or 2 that kept no labels for it. Those are in its base counts.
+    IN_BASE_COUNTS = 4
+
+
+class IdKind(IntEnum):
+    """Where a record's id comes from."""
+
+    ROW_NUMBER = 0
+    OWN = 1
+    # A number in a model of format 2, which did not note which of the two it is.
+    UNSURE = 2
+
+
+@dataclass(frozen=True)
+class RecordTable:
+    """A model's records, by column. It holds no text, id or field value, so it may be shared.
+
+    Attributes:
+        roles: The `Role` of each record.
+        id_kinds: The `IdKind` of its id.
+        id_hashes: The hash of its id.
+        text_hashes: The fingerprint of its text.
+        hashes_start_only: Whether that covers only the first `HASHED_START` characters.
+        limits: The level down to which its labels are complete: from 0 to `COMPLETE`.
+        labels: Its labels as they were written, in the newest taxonomy.
+        rejected: Its rejected labels there.
+        trained_labels: Its labels in the taxonomy that the weights were trained on. Merged and removed labels live on
+            here, so that `update` changes no vote.
+        terms: Its heaviest terms, with weights from 1 to 255.
+        field_values: An entry for each of its field values: the column is the value's hash, and the entry the name's.
+        links: The same for the ids that it links to.
+    """
+
+    roles: np.ndarray
+    id_kinds: np.ndarray
+    id_hashes: np.ndarray
+    text_hashes: np.ndarray
+    hashes_start_only: np.ndarray
+    limits: np.ndarray
+    labels: sp.csr_matrix
+    rejected: sp.csr_matrix
+    trained_labels: sp.csr_matrix
+    terms: sp.csr_matrix
+    field_values: sp.csr_matrix
+    links: sp.csr_matrix
+
+    @classmethod
+    def of(cls, corpus: Corpus, role: Role) -> RecordTable:
+        """The rows of a corpus, as yet without terms, for weights that were trained on the corpus's taxonomy."""
+        count = len(corpus)
+        return cls(
+            roles=np.full(count, role, np.uint8),
+            id_kinds=np.where(corpus.has_own_id, IdKind.OWN, IdKind.ROW_NUMBER).astype(np.uint8),
+            id_hashes=name_hashes(corpus.ids),
+            text_hashes=fingerprints(corpus.texts),
+            hashes_start_only=np.zeros(count, bool),
+            limits=as_limits(corpus.matrices.limits, corpus.taxonomy),
+            labels=corpus.matrices.assigned,
+            rejected=corpus.matrices.rejected,
+            trained_labels=corpus.matrices.assigned,
+            terms=no_terms(count, 0),
+            field_values=_hashed_values(corpus.fields, count),
+            links=_hashed_values(corpus.links, count),
+        )
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[RecordTable]) -> RecordTable:
+        """The rows of several tables, one after another."""
+        columns = {}
+        for column in fields(cls):
+            parts = [getattr(table, column.name) for table in tables]
+            columns[column.name] = sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+        return cls(**columns)
+
+    def __len__(self) -> int:
+        return len(self.roles)
+
+    def subset(self, rows: np.ndarray) -> RecordTable:
+        """The rows at these positions, or those that a mask marks."""
+        positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return RecordTable(**{column.name: getattr(self, column.name)[positions] for column in fields(self)})
+
+    def has_role(self, *roles: Role) -> np.ndarray:
+        """A mask of the rows with one of these roles."""
+        return np.isin(self.roles, roles)
+
+    @property
+    def is_counted(self) -> np.ndarray:
+        """A mask of the rows that vote and count towards supports."""
+        return self.has_role(Role.LEARNED, Role.HELD_OUT)
+
+    @property
+    def keys(self) -> np.ndarray:
+        """The number under which the private store has each record's id and text."""
+        return self.id_hashes ^ self.text_hashes
+
+    def rows_with_texts(self, texts: Sequence[str], among: np.ndarray) -> list[list[int]]:
+        """For each text, the rows that have it, out of those that a mask marks."""
+        whole = fingerprints(texts)
+        starts = whole
+        if any(len(text) > HASHED_START for text in texts):
+            starts = fingerprints(text[:HASHED_START] for text in texts)
+        by_whole = rows_by_hash(self.text_hashes, among & ~self.hashes_start_only, whole)
+        by_start = rows_by_hash(self.text_hashes, among & self.hashes_start_only, starts)
+        return [
+            by_whole.get(own, []) + by_start.get(start, [])
+            for own, start in zip(whole.tolist(), starts.tolist(), strict=True)
+        ]
+
+    def without_terms(self, num_terms: int) -> RecordTable:
+        """The table for a model with so many terms, of which its rows have none."""
+        return replace(self, terms=no_terms(len(self), num_terms))
+
+    def in_taxonomy(self, successors: sp.csr_matrix) -> RecordTable:
+        """The table in a newer taxonomy. `successors` marks the new label of each present one."""
+        labels = (self.labels @ successors).sorted_indices()
+        # The rejection of a label says nothing of others that it is merged with.
+        unmerged = successors.multiply(successors.getnnz(0) == 1).tocsr()
+        # A record that has lost all its labels says nothing of the others.
+        limits = self.limits * (labels.getnnz(1) > 0)
+        return replace(self, labels=labels, rejected=(self.rejected @ unmerged).sorted_indices(), limits=limits)
+
+
+class Records(NamedTuple):
+    """Some records, and their rows in a table."""
+
+    corpus: Corpus
+    table: RecordTable
+
+    @classmethod
+    def of(cls, corpus: Corpus, role: Role) -> Records:
+        """A corpus with new rows."""
+        return cls(corpus, RecordTable.of(corpus, role))
+
+    def subset(self, rows: np.ndarray) -> Records:
+        """The records at these positions, or those that a mask marks."""
+        return Records(self.corpus.subset(rows), self.table.subset(rows))
+
+    def as_role(self, role: Role) -> Records:
+        """The same records, all with this role."""
+        return Records(self.corpus, replace(self.table, roles=np.full(len(self.table), role, np.uint8)))
+
+
+def as_limits(levels: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """The levels down to which records are complete, as the table holds them."""
+    return np.where(levels >= taxonomy.depth, COMPLETE, levels).astype(np.int32)
+
+
+def as_level(limit: int) -> int | None:
+    """A limit of the table as `complete_to_level`."""
+    return None if limit == COMPLETE else limit
+
+
+def no_terms(count: int, num_terms: int) -> sp.csr_matrix:
+    """The terms of records that have none."""
+    return empty_rows(count, num_terms).astype(np.uint8)
+
+
+def with_term_ids(terms: sp.csr_matrix, term_ids: np.ndarray, num_terms: int) -> sp.csr_matrix:
+    """Records' terms after a model has gained some. `term_ids` has the new id of each former term."""
+    return sp.csr_matrix((terms.data, term_ids[terms.indices], terms.indptr), (terms.shape[0], num_terms))
+
+
+def no_values(count: int) -> sp.csr_matrix:
+    """The field values, or the links, of records that have none."""
+    return _hashed_values({}, count)
+
+
+def rows_by_hash(hashes: np.ndarray, among: np.ndarray, wanted: np.ndarray) -> dict[int, list[int]]:
+    """The positions of each wanted hash, out of those that a mask marks."""
+    rows: dict[int, list[int]] = {}
+    marked = np.flatnonzero(among)
+    for row in marked[np.isin(hashes[marked], wanted)].tolist():
+        rows.setdefault(int(hashes[row]), []).append(row)
+    return rows
+
+
+def _hashed_values(columns: Mapping[str, Sequence[Sequence[str]]], count: int) -> sp.csr_matrix:
+    """Named columns of values as one matrix, in the form of `RecordTable.field_values`."""
+    sizes = np.zeros(count + 1, np.int64)
+    names = []
+    values: list[str] = []
+    for row in range(count if columns else 0):
+        for name, column in sorted(columns.items()):
+            names += [zlib.crc32(name.encode(errors="replace"))] * len(column[row])
+            values += column[row]
+            sizes[row + 1] += len(column[row])
+    return sp.csr_matrix((np.array(names, np.int64), name_hashes(values), sizes.cumsum()), (count, NAME_HASH_LIMIT))

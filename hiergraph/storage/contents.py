@@ -1,0 +1,70 @@
+"""A model as plain data, and the files that hold it in every format from 2 on."""
+
+import json
+import math
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from hiergraph.arrays import ArrayDict
+from hiergraph.storage.folder import MANIFEST, read_file
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Contents:
+    """A model as plain data: its manifest, and the contents of its three other files."""
+
+    manifest: Json
+    taxonomy: Json
+    words: list[str | int]
+    arrays: ArrayDict
+
+
+def read_contents(path: Path, manifest: Json) -> Contents:
+    """The contents of a folder, checked against every checksum."""
+    if manifest.pop("checksum", None) != _checksum(manifest):
+        raise ValueError(f"{MANIFEST}: its checksum does not match")
+
+    def read_part(part: str) -> Any:
+        return read_file(path, manifest["files"][part]["name"], manifest["files"][part]["crc32"])
+
+    return Contents(
+        manifest, taxonomy=read_part("taxonomy"), words=read_part("vocabulary"), arrays=read_part("weights")
+    )
+
+
+def to_files(contents: Contents) -> tuple[bytes, dict[str, bytes]]:
+    """The bytes of the manifest, and those of the other files under names that hold their checksums."""
+    parts = {
+        ("taxonomy", "json"): json.dumps(contents.taxonomy).encode(),
+        ("vocabulary", "json"): json.dumps(contents.words).encode(),
+        ("weights", "safetensors"): safetensors.numpy.save(
+            {name: np.asarray(array, order="C") for name, array in contents.arrays.items()}
+        ),
+    }
+    entries = {}
+    files = {}
+    for (part, ending), content in parts.items():
+        crc32 = zlib.crc32(content)
+        name = f"{part}-{crc32:08x}.{ending}"
+        entries[part] = {"name": name, "crc32": crc32}
+        files[name] = content
+    manifest = contents.manifest | {"files": entries}
+    return json.dumps(manifest | {"checksum": _checksum(manifest)}).encode(), files
+
+
+def checked_number(value: float, low: float = 0, high: float = math.inf) -> float:
+    """A number of the manifest, once it is known to lie from `low` to `high`."""
+    if not low <= value <= high:
+        raise ValueError(f"{MANIFEST}: {value} is out of range")
+    return value
+
+
+def _checksum(manifest: Json) -> int:
+    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
