@@ -1,4 +1,5 @@
 site_name: hiergraph
+exclude_docs: "*.py"
 theme:
   name: material
   font: false
@@ -25,12 +26,15 @@ nav:
       - datasets.md
       - scaling.md
       - deployment.md
+      - troubleshooting.md
   - Models:
       - benchmarks.md
       - hybrid.md
       - hvhmc.md
       - hector.md
   - Reference:
+      - settings.md
+      - glossary.md
       - api.md
       - architecture.md
 markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]

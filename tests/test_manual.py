@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 
@@ -108,9 +108,14 @@ def test_spark_gives_the_taggers_answers(model_folder, tmp_path):
     assert [list(answers[str(row)]) for row in range(50)] == Tagger.load(model_folder).predict(corpus)
 
 
-def test_every_setting_is_documented():
-    from hiergraph.models.registry import MODELS
+def test_the_page_of_settings_is_current():
+    script = runpy.run_path(str(ROOT / "docs/write_settings.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run python docs/write_settings.py"
 
-    for kind in MODELS.values():
-        described = "".join(each.__doc__ or "" for each in kind.config_type.__mro__)
-        assert [name for name in asdict(kind.config_type()) if f" {name}: " not in described] == []
+
+def test_troubleshooting_quotes_messages_of_the_code():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "hiergraph").rglob("*.py"))
+    page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
+    quoted = re.findall(r"^\| `([^`]+)` \|", page, re.MULTILINE)
+    assert quoted
+    assert [message for message in quoted if message not in source] == []
