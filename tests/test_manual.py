@@ -5,8 +5,10 @@ import re
 import runpy
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -14,10 +16,12 @@ from importlib.util import find_spec
 import pandas as pd
 import pytest
 
-from hiergraph import Tagger, datasets
+from hiergraph import Corpus, Tagger, datasets
 from hiergraph.datasets import aapd
 from hiergraph.datasets.dataset import seeded_split
 from hiergraph.datasets.docstrings import read_docstrings
+from hiergraph.records.lesson import Lesson
+from hiergraph.storage import PrivateStore
 from tests.toy import ROOT, toy_corpus
 
 
@@ -116,6 +120,24 @@ def test_the_page_of_settings_is_current():
 def test_troubleshooting_quotes_messages_of_the_code():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "hiergraph").rglob("*.py"))
     page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
-    quoted = re.findall(r"^\| `([^`]+)` \|", page, re.MULTILINE)
+    table = page.partition("| what you see |")[0]
+    quoted = re.findall(r"`([^`]+)`", "".join(re.findall(r"^\|[^|]+", table, re.MULTILINE)))
     assert quoted
     assert [message for message in quoted if message not in source] == []
+
+
+def test_the_query_for_lessons_gives_a_corpus_without_the_refused_ones(tmp_path):
+    (query,) = re.findall(r"^sqlite3 \S+ '(.+)'", (ROOT / "docs/serving.md").read_text(encoding="utf-8"), re.MULTILINE)
+    taxonomy = toy_corpus(1).taxonomy
+    label = taxonomy.ids[0]
+    records = [{"text": "first", "rejected": [label]}, {"id": "b", "text": "second", "labels": [label]}]
+    refused = Lesson(Corpus.from_records(taxonomy, [{"text": "third", "labels": [label]}]))
+    store = PrivateStore(tmp_path / "subjects")
+    store.add_waiting(Lesson(Corpus.from_records(taxonomy, records)))
+    store.add_waiting(refused)
+    store.refuse([refused])
+
+    with closing(sqlite3.connect(store.path)) as database:
+        (tmp_path / "learned.jsonl").write_text("".join(f"{line}\n" for (line,) in database.execute(query)))
+    corpus = Corpus.read(tmp_path / "learned.jsonl", taxonomy)
+    assert [corpus.record(row) for row in range(len(corpus))] == records
