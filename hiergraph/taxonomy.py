@@ -67,10 +67,16 @@ class Taxonomy:
 
     @classmethod
     def read(
-        cls, path: Source, *, language: str | None = None, id_column: str | None = None,
-        parent_column: str | None = None, name_column: str | None = None, hierarchy: str | None = None,
+        cls,
+        path: Source,
+        *,
+        language: str | None = None,
+        id_column: str | None = None,
+        parent_column: str | None = None,
+        name_column: str | None = None,
+        hierarchy: str | None = None,
         encoding: str | None = None,
-    ) -> Taxonomy:  # fmt: skip
+    ) -> Taxonomy:
         """Read a taxonomy from a table, a list of paths, SKOS, OWL, OBO, JSON or MeSH.
 
         Args:
@@ -395,12 +401,16 @@ def _merge(labels: Iterable[Label], problems: Problems) -> dict[str, Label]:
         parents = tuple(sorted({parent for row in rows for parent in row.parents}))
         aliases = tuple(sorted({alias for row in rows for alias in row.aliases} - {id, name}))
         merged[id] = Label(
-            id, name, parents, aliases, rows[0].where,
+            id,
+            name,
+            parents,
+            aliases,
+            rows[0].where,
             notation=next((row.notation for row in rows if row.notation), ""),
             description=next((row.description for row in rows if row.description), ""),
             names=tuple(sorted({each for row in rows for each in row.names})),
             related=tuple(sorted({each for row in rows for each in row.related if each in mentions and each != id})),
-        )  # fmt: skip
+        )
     problems.check()
     return merged
 

@@ -76,9 +76,17 @@ class ReadOptions:
         return Columns(*named, trained_text_columns(model) if model else (), self.encoding, self.one_document)
 
     def open(
-        self, model: Path, file: Path | None, dataset: str | None, split: str, labelled: bool | None,
-        *, merge: Merge = "all", closed: bool = False, keep: bool = False,
-    ) -> Documents:  # fmt: skip
+        self,
+        model: Path,
+        file: Path | None,
+        dataset: str | None,
+        split: str,
+        labelled: bool | None,
+        *,
+        merge: Merge = "all",
+        closed: bool = False,
+        keep: bool = False,
+    ) -> Documents:
         """Start reading a file, or a split of a dataset, before a model is loaded: a bad header is then found at once.
 
         Args:

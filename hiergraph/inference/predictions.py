@@ -167,6 +167,7 @@ def _ranking(offsets: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Best first within each document. A parent comes before a child with the same score."""
     order = np.empty(len(scores), np.int64)
     for row in range(len(offsets) - 1):
-        start, stop = offsets[row], offsets[row + 1]
+        start = offsets[row]
+        stop = offsets[row + 1]
         order[start:stop] = start + np.argsort(-scores[start:stop], kind="mergesort")
     return order

@@ -57,9 +57,15 @@ class LCGCNConv(MessagePassing):
     _cached_edges: tuple[Tensor, Tensor, tuple[int, int]] | None
 
     def __init__(
-        self, in_channels: int, out_channels: int, cached: bool = False, *, normalize: bool = True, bias: bool = True,
+        self,
+        in_channels: int,
+        out_channels: int,
+        cached: bool = False,
+        *,
+        normalize: bool = True,
+        bias: bool = True,
         **kwargs: Any,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__(**{"aggr": "add", **kwargs})
         self.in_channels, self.out_channels = in_channels, out_channels
         self.cached, self.normalize = cached, normalize

@@ -29,9 +29,17 @@ class RelationalNetwork(nn.Module):
     """
 
     def __init__(
-        self, edge_types: Sequence[EdgeType], outputs: Sequence[str], channels: int, num_layers: int, conv: str,
-        *, shared: bool, skip: bool, cached: bool = False,
-    ) -> None:  # fmt: skip
+        self,
+        edge_types: Sequence[EdgeType],
+        outputs: Sequence[str],
+        channels: int,
+        num_layers: int,
+        conv: str,
+        *,
+        shared: bool,
+        skip: bool,
+        cached: bool = False,
+    ) -> None:
         super().__init__()
         self.skip, self.layers = skip, nn.ModuleList()
         needed = set(outputs)
@@ -46,10 +54,13 @@ class RelationalNetwork(nn.Module):
             needed |= {kind[0] for kind in relations}
 
     def forward(
-        self, x_dict: Mapping[str, Tensor], edge_index_dict: Mapping[EdgeType, Tensor],
-        edge_weight_dict: Mapping[EdgeType, Tensor], num_sampled_nodes_dict: Mapping[str, list[int]] | None = None,
+        self,
+        x_dict: Mapping[str, Tensor],
+        edge_index_dict: Mapping[EdgeType, Tensor],
+        edge_weight_dict: Mapping[EdgeType, Tensor],
+        num_sampled_nodes_dict: Mapping[str, list[int]] | None = None,
         num_sampled_edges_dict: Mapping[EdgeType, list[int]] | None = None,
-    ) -> dict[str, Tensor]:  # fmt: skip
+    ) -> dict[str, Tensor]:
         """The embeddings of all nodes or, given a sampled batch's counts, of its seed nodes."""
         for hops, convs in zip(range(len(self.layers), 0, -1), self.layers, strict=True):
             targets, sums = dict(x_dict), dict[str, Tensor]()

@@ -70,9 +70,15 @@ class Explanation(TypedDict):
 
 
 def explain(
-    tagger: Tagger | Predictor, text: str, known: Iterable[str] = (), *, from_level: int | None = None, words: int = 8,
-    assigned: bool = False, language: str | None = None,
-) -> list[Explanation]:  # fmt: skip
+    tagger: Tagger | Predictor,
+    text: str,
+    known: Iterable[str] = (),
+    *,
+    from_level: int | None = None,
+    words: int = 8,
+    assigned: bool = False,
+    language: str | None = None,
+) -> list[Explanation]:
     """Find the words and known labels that drove each chosen label, by tagging the text without each in turn.
 
     Args:

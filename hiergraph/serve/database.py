@@ -1,9 +1,11 @@
-"""The SQLite files that hold what users have decided."""
+"""The SQLite file that holds what was decided on the annotation page."""
 
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from hiergraph.errors import InputError
+from hiergraph.io.permissions import copy_mode
 
 _FORMAT = 1
 
@@ -15,6 +17,9 @@ def open_database(path: Path, tables: str) -> sqlite3.Connection:
     """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            with suppress(PermissionError):  # it is another user's, who has chosen to share it
+                copy_mode(path, path)
         database = sqlite3.connect(path, timeout=1, check_same_thread=False)
         database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE; COMMIT;")
         if database.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:

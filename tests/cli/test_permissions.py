@@ -3,8 +3,12 @@
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
+
+from hiergraph.io.permissions import as_private_as
+from hiergraph.serve.decisions import Decisions
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="there are no permission bits")
 # Each command line, with the input that is made private.
@@ -48,3 +52,11 @@ def test_a_replaced_output_narrows_with_its_input(cli, tmp_path, out):
         os.chmod("taxonomy.tsv", mode)
         assert cli(*out.split()).status == 0
         assert modes(tmp_path) - {0o600} == {mode} - {0o600}  # a model's store is always its owner's alone
+
+
+def test_an_annotation_store_narrows_with_its_input():
+    for mode in (0o644, 0o600):
+        os.chmod("test.jsonl", mode)
+        with as_private_as([Path("test.jsonl")]):
+            Decisions([], Path("done.csv")).close()
+        assert stat.S_IMODE(os.stat("done.csv.sqlite").st_mode) == mode

@@ -7,6 +7,7 @@ import threading
 from contextlib import ExitStack, closing
 from copy import copy
 
+import pytest
 from annif_client import AnnifClient
 
 from hiergraph import Tagger
@@ -46,6 +47,14 @@ def test_a_token_protects_every_call_but_the_health_check(folder):
         assert [service.get("projects", headers=each).status_code for each in bearers] == [401, 401, 401, 200]
         assert [service.get(path).status_code for path in ("", "nothing", "health")] == [401, 401, 200]
         assert AnnifClient(api_base=service.url.replace("//", "//any:sesame@")).suggest("toy", JAZZ)
+
+
+@pytest.mark.parametrize("token", ["", "sesame"])
+def test_only_a_token_shows_the_ids_of_training_records(folder, token):
+    with running("serve", folder, HIERGRAPH_TOKEN=token) as service:
+        response = service.post("projects/toy/explain", data={"text": JAZZ}, headers={"authorization": "Bearer sesame"})
+    (why,) = response.json()["results"]
+    assert {each["id"] is not None for each in why["neighbors"]} == {bool(token)}
 
 
 def test_a_replaced_model_is_taken_up_with_no_failed_request_and_a_damaged_one_is_not(folder):
@@ -90,6 +99,18 @@ def test_a_document_that_got_its_204_outlasts_a_kill_and_is_learned(folder):
         eventually(lambda: best(service, "zorblax quibbling") == "Unused")
         eventually(lambda: service.get("health").json()["learning"] == {"waiting": 0, "failing": False})
     assert Tagger.load(folder).predictor_.counts.documents == 305
+
+
+def test_an_id_that_waits_or_is_learned_is_refused_on_an_unrelated_text(folder):
+    def sent(text, **params):
+        lesson = [{"document_id": "a1", "text": text, "subjects": [{"uri": uri("jazz")}]}]
+        return service.post("projects/toy/learn", json=lesson, params=params)
+
+    with running("serve", folder, "--learn") as service:
+        assert (sent(JAZZ).status_code, sent("x0tennis x1sport").status_code) == (204, 400)
+        eventually(lambda: service.get("health").json()["learning"] == {"waiting": 0, "failing": False})
+        assert "?match=id replaces that record" in sent("x0tennis x1sport").json()["detail"]
+        assert [sent("x0tennis x1sport", match=each).status_code for each in ("both", "id")] == [400, 204]
 
 
 def test_mistakes_are_refused_before_the_port_opens(cli, folder, trained, tmp_path, monkeypatch):

@@ -37,9 +37,15 @@ def labels_of_concepts(
         notes_in = min(concept.notes, key=preference, default=Name("")).language
         notes = dict.fromkeys(note.text.strip() for note in concept.notes if note.language == notes_in)
         return Label(
-            concept.id, name.text, tuple(concept.parents), (*aliases, *concept.notations), concept.id,
-            notation=min(concept.notations, default=""), names=tuple(concept.names), related=tuple(concept.related),
+            concept.id,
+            name.text,
+            tuple(concept.parents),
+            (*aliases, *concept.notations),
+            concept.id,
+            notation=min(concept.notations, default=""),
+            names=tuple(concept.names),
+            related=tuple(concept.related),
             description="\n".join(notes),
-        )  # fmt: skip
+        )
 
     return current_labels(list(map(label, concepts)), retired, source)

@@ -116,9 +116,12 @@ class _Table:
                 self.problems.add(row.where, f"the id {id!r} has two notations, {old.notation!r} and {notation!r}")
             names = tuple(Name(row.values[place], tag) for tag, place in self.languages.items() if row.values[place])
             details[id] = Label(
-                id, aliases=(*old.aliases, *split_cell(aliases)), notation=notation or old.notation,
-                names=old.names or names, description=old.description or description,
-            )  # fmt: skip
+                id,
+                aliases=(*old.aliases, *split_cell(aliases)),
+                notation=notation or old.notation,
+                names=old.names or names,
+                description=old.description or description,
+            )
             retired |= {id: split_cell(heir)} if obsolete.lower() in ("true", "yes", "1") else {}
         self.problems.check()
         filled = [
