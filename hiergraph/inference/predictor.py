@@ -244,7 +244,7 @@ def implied_labels(mapping: TaxonomyMapping) -> sp.csr_matrix:
 
 def stale_calibration(learned: int) -> str:
     """What to tell the user of a model in which so many records have changed since it was calibrated."""
-    cause = f"the calibration is stale: it dates from before the model learned {counted(learned, 'document')}"
+    cause = f"the calibration is stale: it dates from before the model learned or forgot {counted(learned, 'document')}"
     return f"{cause}, so a minimum precision is not assured until it is trained again"
 
 

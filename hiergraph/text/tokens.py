@@ -142,7 +142,9 @@ def text_chunks(texts: Sequence[str]) -> list[Sequence[str]]:
 def _character_kinds() -> np.ndarray:
     """For each code point, whether it is a `_GAP`, a `_LETTER` or `_UNSPACED`."""
     kinds = np.full(_UNSPACED_BLOCKS[-1][1] + 1, _LETTER, np.uint8)
-    kinds[:0x20000] = [unicodedata.category(chr(point))[0] in "LMN" for point in range(0x20000)]
+    # Each category has two letters, of which the first tells letters, marks and numbers from the rest.
+    categories = "".join(map(unicodedata.category, map(chr, range(0x20000))))
+    kinds[:0x20000] = np.isin(np.frombuffer(categories[::2].encode(), np.uint8), list(b"LMN"))
     for first, last in _UNSPACED_BLOCKS:
         kinds[first:last] *= _UNSPACED
     kinds[[0x200C, 0x200D]] = _LETTER  # joiners, which stand inside Persian and Indic words

@@ -83,7 +83,7 @@ def test_a_small_model_equals_one_whole_training_and_a_larger_one_says_that_it_i
     steps.partial_fit(corpus.subset(range(5, 60)))
     whole = Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(corpus)
     assert steps.suggest(TEST.texts, min_precision=0.6) == whole.suggest(TEST.texts, min_precision=0.6)
-    with pytest.warns(InputWarning, match="stale: .* learned 6 documents"):
+    with pytest.warns(InputWarning, match="stale: .* learned or forgot 6 documents"):
         copy(base(False)).partial_fit(NOVEL, [["unused"]] * 6).suggest([JAZZ], min_precision=0.6)
 
 
