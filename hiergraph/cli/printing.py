@@ -17,7 +17,7 @@ from hiergraph.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     from hiergraph.review.explanation import Explanation
-    from hiergraph.review.updating import Changes
+    from hiergraph.review.successors import Changes
 
 _TOP_SHOWN, _CHILDREN_SHOWN = 25, 5
 _KINDS = [f"{mean}_{figure}" for mean in ("micro", "macro") for figure in ("precision", "recall", "f1")]

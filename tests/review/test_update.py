@@ -2,7 +2,7 @@ import pytest
 
 from hiergraph import InputError, Tagger, Taxonomy, review
 from hiergraph.io.taxonomies.label_map import read_label_map
-from hiergraph.review.updating import Changes
+from hiergraph.review.successors import Changes
 from hiergraph.taxonomy import Label
 from tests.toy import QUICK, TAXONOMY, assert_consistent, toy_corpus, write_taxonomy
 
