@@ -264,12 +264,12 @@ class Tagger(BaseEstimator):
 
     @_takes_x_and_y
     def predict(self, texts: Texts, *, assigned: bool = False) -> Any:
-        """Tag texts from nothing. The labels of a `Corpus` are ignored, and `assigned` is as in `suggest`.
+        """Tag texts from nothing. Of a record's labels only the rejected ones count. `assigned` is as in `suggest`.
 
         Returns:
             The chosen label ids of each text, from the top down; or an indicator matrix, if `fit` was given one.
         """
-        predictions = predictor_of(self).suggest(predictor_of(self).texts_of(texts), top_k=0, assigned=assigned)
+        predictions = predictor_of(self).suggest(predictor_of(self).without_labels(texts), top_k=0, assigned=assigned)
         if (form := getattr(self, "_matrix_form", None)) is None:
             return predictions.labels()
         matrix = predictions.chosen_matrix().astype(np.int8)
@@ -277,12 +277,12 @@ class Tagger(BaseEstimator):
 
     @_takes_x_and_y
     def predict_proba(self, texts: Texts, *, assigned: bool = False) -> sp.csr_matrix:
-        """Score texts from nothing. The labels of a `Corpus` are ignored, and `assigned` is as in `suggest`.
+        """Score texts from nothing. Of a record's labels only the rejected ones count. `assigned` is as in `suggest`.
 
         Returns:
             Probabilities, with columns as in `classes_`; 0 where a label was too unlikely to be scored.
         """
-        return predictor_of(self).suggest(predictor_of(self).texts_of(texts), assigned=assigned).score_matrix()
+        return predictor_of(self).suggest(predictor_of(self).without_labels(texts), assigned=assigned).score_matrix()
 
     @_takes_x_and_y
     def score(self, texts: Texts, labels: Labels | None = None, *, assigned: bool = False) -> float:

@@ -86,6 +86,7 @@ class ReadOptions:
         merge: Merge = "all",
         closed: bool = False,
         keep: bool = False,
+        with_unreadable: bool = False,
     ) -> Documents:
         """Start reading a file, or a split of a dataset, before a model is loaded: a bad header is then found at once.
 
@@ -98,6 +99,7 @@ class ReadOptions:
             merge: As in `with_ids`.
             closed: Likewise.
             keep: Give each document the cells of its row.
+            with_unreadable: As in `read_documents`.
 
         Returns:
             A function from the model's taxonomy to the documents, with their labels as ids.
@@ -109,7 +111,7 @@ class ReadOptions:
 
         if dataset is None:
             problems = Problems(source_name(file))
-            rest = read_documents(file, self.columns(model), problems, labelled, keep)
+            rest = read_documents(file, self.columns(model), problems, labelled, keep, with_unreadable=with_unreadable)
             documents: Iterable[Document] = chain(list(islice(rest, None if labelled else 1)), rest)
         else:
             from hiergraph import datasets

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # The most of a file that is in memory at once.
 _CHARACTERS_HELD, _DOCUMENTS_HELD = 5_000_000, 5000
+# The endings under which MARC records are written back.
+_MARC_ENDINGS = (".mrc", ".xml")
 _ANCESTORS_COUNT = (
     "ancestors of a cataloguer's labels count as right here; --assigned counts only the labels themselves"
 )
@@ -28,6 +30,7 @@ Input = Annotated[Path | None, Argument(metavar="INPUT", help="The documents; - 
 TopK = Annotated[int, Option(metavar="K", min=0, help="Give the scores of at least this many labels.")]
 MinPrecision = Annotated[float | None, Option(metavar="P", help="Choose only labels that meet this precision.")]
 Specific = Annotated[bool, Option("--specific", help="Leave out the ancestors of chosen labels.")]
+Closed = Annotated[bool, Option("--closed", help="Add the labels' ancestors, also in MARC and with --keep-columns.")]
 KeepColumns = Annotated[bool, Option("--keep-columns", help="Carry the input's columns into the output.")]
 
 
@@ -41,6 +44,7 @@ def predict(
     min_precision: MinPrecision = None,
     specific: Specific = False,
     assigned: Assigned = False,
+    closed: Closed = False,
     text: Annotated[
         str | None, Option("--text", metavar="TEXT", help="Tag this one text; - is standard input.")
     ] = None,
@@ -48,11 +52,12 @@ def predict(
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
-    """Tag documents. Any labels that they have are ignored."""
+    """Tag documents. Any labels that they have are ignored, but not those that they reject."""
     options = {"top_k": top_k, "min_precision": min_precision, "specific": specific, "assigned": assigned}
     if sum(each is not None for each in (source, text, dataset)) != 1:
         raise InputError("name either a file or a --dataset, or give one --text")
-    job = _Job(files, model, out, device, keep_columns, False, options)
+    options["assigned"] = _is_assigned(assigned, closed, specific, keep_columns, out)
+    job = _Job(files, model, out, device, keep_columns, False, options, is_reading_named=assigned or closed)
     if text is None:
         job.answer_file(source, dataset)
     else:
@@ -69,6 +74,7 @@ def complete(
     min_precision: MinPrecision = None,
     specific: Specific = False,
     assigned: Assigned = False,
+    closed: Closed = False,
     from_level: FromLevel = None,
     keep_columns: KeepColumns = False,
     dataset: DatasetName = None,
@@ -79,10 +85,22 @@ def complete(
         "top_k": top_k,
         "min_precision": min_precision,
         "specific": specific,
-        "assigned": assigned,
+        "assigned": _is_assigned(assigned, closed, specific, keep_columns, out),
     }
     options["from_level"] = from_level
-    _Job(files, model, out, device, keep_columns, True, options).answer_file(source, dataset)
+    job = _Job(files, model, out, device, keep_columns, True, options, is_reading_named=assigned or closed)
+    job.answer_file(source, dataset)
+
+
+def _is_assigned(assigned: bool, closed: bool, specific: bool, keep_columns: bool, out: Path | None) -> bool:
+    """Whether to answer as assigned, which is the default for a file that goes back into a catalogue."""
+    from hiergraph.io.files import ending
+
+    if assigned and closed:
+        raise InputError("give either --assigned or --closed")
+    if assigned or closed or specific:
+        return assigned
+    return keep_columns or ending(out or "") in _MARC_ENDINGS
 
 
 @dataclass
@@ -96,6 +114,7 @@ class _Job:
     keep_columns: bool
     use_labels: bool
     options: dict[str, Any]
+    is_reading_named: bool
 
     def answer_file(self, source: Path | None, dataset: str | None) -> None:
         """Write an answer for each document of a file or a dataset."""
@@ -113,10 +132,11 @@ class _Job:
                 merge="adjacent",
                 closed=not self.options["assigned"],
                 keep=self.keep_columns,
+                with_unreadable=True,
             )
         else:
             documents = self.files.open(
-                self.model, source, dataset, "test", False, merge="none", keep=self.keep_columns
+                self.model, source, dataset, "test", False, merge="none", keep=self.keep_columns, with_unreadable=True
             )
         predictor, names = self._load()
         rest = documents(predictor.taxonomy)
@@ -124,7 +144,7 @@ class _Job:
         kind, are_records = ending(self.out or ""), all(document.record is not None for document in first)
         if kind == ".mrc" and not are_records:
             raise InputError(f"{self.out}: only MARC records can be written as MARC; use .xlsx or .csv")
-        if self.out and kind in (".mrc", ".xml") and are_records:
+        if self.out and kind in _MARC_ENDINGS and are_records:
             from hiergraph.io.documents.marc import write_marc
 
             with replacing(self.out) as fresh, tallied():
@@ -159,6 +179,9 @@ class _Job:
 
         predictor, options = storage.load(self.model, self.device), self.options
         names = shown(predictor.taxonomy, self.files.language)
+        if options["assigned"] and not self.is_reading_named and Reading.ASSIGNED not in predictor.calibrations:
+            print("this model knows only closed labels, so it gives the most specific of those", file=sys.stderr)
+            options |= {"assigned": False, "specific": True}
         reading = Reading.of(options["assigned"])
         predictor.check_reading(reading)
         if options["min_precision"] is not None:
@@ -179,7 +202,7 @@ class _Job:
 
         for run in budget_runs(documents, _characters, _CHARACTERS_HELD, _DOCUMENTS_HELD):
             part = collect(predictor.taxonomy, run)
-            found = predictor.suggest(part if self.use_labels else part.texts, **self.options)
+            found = predictor.suggest(part, **self.options)
             for document, answer in zip(run, found.top(self.options["top_k"]).answers(), strict=True):
                 row: dict[str, Any] = {"id": document.id}
                 if with_records:
@@ -187,6 +210,8 @@ class _Job:
                 elif self.keep_columns:
                     row |= {"kept": document.kept, "text": document.text}
                     row |= {KNOWN_COLUMN: document.labels} if self.use_labels else {}
+                if document.unreadable:
+                    answer = {"labels": [], "scores": {}, "reason": document.unreadable}
                 yield {**row, **answer}
 
     def _write(self, answers: Iterable[dict[str, Any]], names: "Taxonomy") -> None:

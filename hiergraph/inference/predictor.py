@@ -149,6 +149,11 @@ class Predictor:
             warn(NOT_CALIBRATED)
         return self.predict(texts, query, min_precision, bool(specific))
 
+    def without_labels(self, texts: Texts) -> Texts:
+        """Records in any form that a user may give, with their rejected labels and no others."""
+        records = as_records(self.taxonomy, texts, self.training.columns, labelled=False)
+        return replace(records, labels=[]) if isinstance(records, Corpus) else records
+
     def texts_of(self, records: Texts) -> list[str]:
         """The texts of records in any form that a user may give, read by the columns that it was trained on."""
         return as_texts(self.taxonomy, records, self.training.columns)

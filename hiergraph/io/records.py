@@ -11,6 +11,9 @@ MAX_DOCUMENT_BYTES = 10 * 2**20
 MAX_LABELS = 1_000_000
 MAX_LEVELS = 100
 
+# Why a file in a folder gave no text. It is the `reason` of that file's answer.
+Unreadable = Literal["unsupported_format", "unreadable_file", "no_text"]
+
 
 class Name(NamedTuple):
     """One of a label's names, as SKOS gives it.
@@ -56,12 +59,21 @@ class Label:
 
 
 class Row(NamedTuple):
-    """A row of a table or an object of a JSON file, with its place in the file, and any MARC record that it is from."""
+    """A row of a table or an object of a JSON file.
+
+    Attributes:
+        where: Its place in the file.
+        header: The names of its cells.
+        values: Its cells.
+        record: The MARC record that it is from, if any.
+        unreadable: Why it has no text, if it stands for a file that could not be read.
+    """
 
     where: str
     header: tuple[str, ...]
     values: Sequence[Any]
     record: Any = None
+    unreadable: Unreadable | None = None
 
 
 class Cell(str):
@@ -118,6 +130,7 @@ class Document:
         fields: The values of each field that was asked for.
         links: The ids in each column of links that was asked for.
         date: Its date, if one was asked for.
+        unreadable: Why it has no text, if it stands for a file that could not be read.
     """
 
     id: str | int
@@ -134,14 +147,19 @@ class Document:
     fields: dict[str, list[str]] = field(default_factory=dict)
     links: dict[str, list[str]] = field(default_factory=dict)
     date: datetime.date | None = None
+    unreadable: Unreadable | None = None
 
 
 class Answer(TypedDict):
-    """The result for one text: the predicted label ids, and their and the runners-up's scores, best first."""
+    """The result for one text: the predicted label ids, and their and the runners-up's scores, best first.
+
+    A text that was given no labels because it could not be judged has a `reason`.
+    """
 
     id: NotRequired[str | int]
     labels: list[str]
     scores: dict[str, float]
+    reason: NotRequired[str]
 
 
 def check_text(text: object) -> None:

@@ -32,6 +32,7 @@ VOCABULARY = Taxonomy(
     for label in TAXONOMY
 )
 RECORDS = f'ID,Title,Abstract,Subjects,Shelf\n007,=Bebop,"{JAZZ}\nmore",Music,-1\nb,Swing,{JAZZ},,0.50\n'
+KEEP_CLOSED = ("--keep-columns", "--closed")
 ANSWER_COLUMNS = ["labels", "names", "scores", "other_labels", "other_names", "other_scores"]
 
 
@@ -50,9 +51,7 @@ def sheet(cli, bilingual, tmp_path):
     def make(command="predict", name="out.csv", drop=(), **edits):
         (tmp_path / "in.csv").write_text(RECORDS)
         out = tmp_path / name
-        assert (
-            cli(command, bilingual, tmp_path / "in.csv", "--keep-columns", "--language", "de", "--out", out).status == 0
-        )
+        assert cli(command, bilingual, tmp_path / "in.csv", *KEEP_CLOSED, "--language", "de", "--out", out).status == 0
         if name.endswith(".xlsx"):
             book = openpyxl.load_workbook(out)
             for column, value in edits.items():
@@ -93,17 +92,17 @@ def test_complete_names_the_line_that_rejects_an_ancestor(cli, tmp_path):
 def test_a_table_has_notations_only_where_the_taxonomy_does(cli, bilingual, tmp_path):
     file, out = write_rows(tmp_path / "in.jsonl", [{"text": JAZZ}]), tmp_path / "out.csv"
     cli("predict", MODEL, file, "--out", out, "--language", "fi")
-    assert list(table(out)[0]) == ["id", *ANSWER_COLUMNS]
+    assert list(table(out)[0]) == ["id", *ANSWER_COLUMNS, "reason"]
     cli("predict", bilingual, file, "--out", out, "--language", "de")
     (row,) = table(out)
-    assert list(row) == ["id", *ANSWER_COLUMNS, "notations", "other_notations"]
+    assert list(row) == ["id", *ANSWER_COLUMNS, "notations", "other_notations", "reason"]
     assert (row["names"], row["notations"], row["other_notations"]) == ("Kunst | Musik | Jazz", "700 |  | 781.650", "")
     assert "no label is in 'fi'; the taxonomy has de, en" in cli("predict", bilingual, file, "--language", "fi").err
 
 
 def test_one_text_shows_names(cli, bilingual):
     lines = cli("predict", bilingual, "--text", JAZZ, "--language", "de", "--top-k", 4).out.splitlines()
-    (answer,) = json_rows(cli("predict", bilingual, "--text", JAZZ, "--keep-columns", "--out", "-").out)
+    (answer,) = json_rows(cli("predict", bilingual, "--text", JAZZ, *KEEP_CLOSED, "--out", "-").out)
     assert (answer["id"], answer["text"], answer["labels"]) == ("1", JAZZ, ["arts", "music", "jazz"])
     rest = {"arts": "700      Kunst (arts)", "music": "         Musik (music)", "jazz": "781.650  Jazz (jazz)"}
     assert lines[:5] == [*(f"{answer['scores'][id]:.3f}  {line}" for id, line in rest.items()), "", "not chosen:"]
@@ -122,14 +121,14 @@ def test_kept_columns_stand_before_the_answer_and_stay_text(sheet):
 def test_columns_with_our_names_are_renamed(cli, tmp_path):
     row = {"nr": 1, "id": "x", "names": JAZZ, "labels": ["tennis"], "input_labels": {"a": 1.5}, "Labels 2": "sport"}
     file, columns = write_rows(tmp_path / "in.jsonl", [row]), ("--id-column", "nr", "--text-column", "names")
-    (answer,) = json_rows(cli("predict", MODEL, file, "--keep-columns", *columns).out)
+    (answer,) = json_rows(cli("predict", MODEL, file, *KEEP_CLOSED, *columns).out)
     assert next(iter(answer.pop("scores"))) == "arts"
     assert answer == {
         **{"id": 1, "nr": 1, "input_id": "x", "input_names": JAZZ, "input_labels": ["tennis"]},
         **{"input_input_labels": {"a": 1.5}, "input_Labels 2": "sport", "labels": ["arts", "music", "jazz"]},
     }
     for name in ("out.csv", "out.jsonl"):
-        cli("predict", MODEL, file, "--keep-columns", *columns, "--out", tmp_path / name)
+        cli("predict", MODEL, file, *KEEP_CLOSED, *columns, "--out", tmp_path / name)
         corpus = Corpus.read(tmp_path / name, TAXONOMY, text_column="names")
         assert (corpus.texts, corpus.labels) == ([JAZZ], [["arts", "music", "jazz"]])
 
@@ -233,3 +232,26 @@ def test_audit_shows_each_findings_own_record(cli, bilingual, tmp_path):
     row = next(row for row in table(tmp_path / "out.csv") if (row["label"], row["kind"]) == ("music", "missing"))
     assert row.pop("score")
     assert list(row.values()) == ["a", "music", "Musik", "missing", "Bebop", "arts", "Kunst", ""]
+
+
+@pytest.mark.parametrize("command", ["predict", "complete"])
+def test_kept_columns_come_with_labels_as_assigned(cli, tmp_path, command):
+    file = write_rows(tmp_path / "in.jsonl", [{"text": JAZZ}])
+
+    def labels(model, *flags):
+        return json_rows(cli(command, model, file, "--keep-columns", *flags).out)[0]["labels"]
+
+    assert labels(MODEL) == labels(MODEL, "--specific") == ["jazz"]
+    assert labels(MODEL, "--closed") == ["arts", "music", "jazz"]
+    assert labels(ROOT / "tests/stored/format-1/hybrid") == ["jazz"]
+    assert "either --assigned or --closed" in cli(command, MODEL, file, "--assigned", "--closed").err
+
+
+def test_predict_heeds_rejected_labels_and_no_others(cli, tmp_path):
+    rows = [{"text": JAZZ, "labels": ["music"], "rejected": ["jazz"]}, {"text": JAZZ}]
+    expected = [["arts", "music"], ["arts", "music", "jazz"]]
+    answers = json_rows(cli("predict", MODEL, write_rows(tmp_path / "in.jsonl", rows)).out)
+    assert [answer["labels"] for answer in answers] == expected
+    tagger = Tagger.load(MODEL)
+    for records in (rows, pd.DataFrame(rows), Corpus.read(rows, TAXONOMY)):
+        assert tagger.predict(records) == expected

@@ -53,12 +53,14 @@ def read_documents(
     keep: bool = False,
     *,
     fields_optional: bool = False,
+    with_unreadable: bool = False,
 ) -> Iterator[Document]:
     """Yield a document for each valid row. Invalid rows are collected in `problems` and raised at the end.
 
     `labelled` is True if the file must have labels, False to ignore them, and None to read any that it has.
     `keep` gives each document the cells of its row. With `fields_optional`, the source may lack the named
-    columns of fields, links and dates, and dicts all but one of those of text.
+    columns of fields, links and dates, and dicts all but one of those of text. Rejected labels are always read.
+    A file in a folder that cannot be read is named in a warning; `with_unreadable` also yields a document for it.
     """
     find = lru_cache(100)(columns.find)
     count = 0
@@ -84,7 +86,8 @@ def read_documents(
         except RecursionError:
             problems.add(row.where, "it is nested too deeply")
         else:
-            yield document
+            if with_unreadable or not document.unreadable:
+                yield document
     if not count and not problems.found:
         problems.add("", "the file holds no documents")
     try:
@@ -166,11 +169,12 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
         id=str(number) if id == "" else id,
         text=text,
         labels=[],
-        rejected=[],
+        rejected=_labels(cell(places.rejected)),
         complete_to_level=None,
         where=row.where,
         has_own_id=id != "",
         record=row.record,
+        unreadable=row.unreadable,
         date=as_date(cell(places.date)),
     )
     for name, part in zip(places.text_names, parts, strict=True):
@@ -185,7 +189,6 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
         if places.are_levels and document.labels[1:]:
             document.labels = [path := Levels(" > ".join(cells := document.labels))]
             path.cells = cells
-        document.rejected = _labels(cell(places.rejected))
         document.complete_to_level = check_limit(cell(places.complete_to_level))
     return document
 

@@ -82,8 +82,9 @@ def answer_layout(labels: Iterable[Label], keep_columns: bool = False, with_know
         for ids in groups if has_notations else ():
             notations = [by_id[id].notation for id in ids]
             row.append(" | ".join(notations) if any(notations) else "")
-        return row
+        return [*row, answer.get("reason") or ""]
 
     header = ["id", *[KNOWN_COLUMN] * with_known, "labels", "names", "scores"]
     header += ["other_labels", "other_names", "other_scores", *["notations", "other_notations"] * has_notations]
+    header.append("reason")
     return (KeptColumnsLayout if keep_columns else Layout)(header, cells)

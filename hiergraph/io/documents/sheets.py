@@ -15,7 +15,7 @@ from hiergraph.io.tables.cells import as_text, heading, plain
 
 KNOWN_COLUMN, CHECK_COLUMN = "known_labels", "row_check"
 LABEL_FORMS = ("labels", "names", "notations")
-_RESERVED = re.compile(r"(input)*(id|labels\d*|(other)?(labels|names|notations|scores)|knownlabels|rowcheck)")
+_RESERVED = re.compile(r"(input)*(id|labels\d*|(other)?(labels|names|notations|scores)|knownlabels|reason|rowcheck)")
 _MARKS = {"otherlabels", "othernames", "knownlabels", "rowcheck"}
 _CHECK = re.compile(r"c(-[0-9a-f]{6}){4}")
 
