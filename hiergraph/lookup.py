@@ -66,6 +66,10 @@ class Lookup:
         """Whether the text names any label."""
         return bool(self._usual.matches(text) or self._wide.matches(text))
 
+    def called(self, text: str) -> list[str]:
+        """Return the ids of all labels that have this id, name, alias or notation."""
+        return self._wide.called(text)
+
     def agree(self, cell: str, other: str, notations: bool = False) -> bool:
         """Whether two cells can list the same labels, in whichever way each spells them.
 

@@ -54,8 +54,8 @@ def test_predict_ignores_labels_and_complete_uses_them(cli, model_folder, tmp_pa
     rows = [{"id": 7, "text": JAZZ, "labels": ["Music"]}, {"id": "b", "text": JAZZ, "rejected": ["jazz"]}]
     file = write_rows(tmp_path / "in.jsonl", rows)
     for arguments, labels in {
-        ("predict",): [["arts", "music", "jazz"]] * 2,
-        ("predict", "--specific"): [["jazz"]] * 2,
+        ("predict",): [["arts", "music", "jazz"], ["arts", "music"]],
+        ("predict", "--specific"): [["jazz"], ["music"]],
         ("complete",): [["jazz"], ["arts", "music"]],
         ("complete", "--from-level", 3): [["jazz"], []],
     }.items():

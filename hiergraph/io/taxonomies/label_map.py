@@ -2,7 +2,7 @@
 
 from hiergraph.errors import Problems
 from hiergraph.io.files import Source, ending, read_lines
-from hiergraph.io.tables.cells import find_column, heading
+from hiergraph.io.tables.cells import as_text, find_column, heading
 from hiergraph.io.tables.jsonl import parse_json
 from hiergraph.io.tables.table import WORKBOOKS, NoHeaderError, read_table
 
@@ -15,24 +15,25 @@ def read_label_map(path: Source) -> dict[str, str]:
     """Read a mapping from old labels to new ones.
 
     The file is a table with the columns old and new, two columns without a header, or one JSON object.
+    An empty new label says that the old one is removed.
     """
     problems, mapping = Problems(str(path)), dict[str, str]()
     for where, old, new in _pairs(path, problems):
-        if not (old and new):
-            problems.add(where, "expected an old and a new label")
+        if not old or new is None:
+            problems.add(where, "expected an old label, and a new or an empty one")
         elif mapping.setdefault(old, new) != new:
             problems.add(where, f"{old!r} is mapped to both {mapping[old]!r} and {new!r}")
     problems.check()
     return mapping
 
 
-def _pairs(path: Source, problems: Problems) -> list[tuple[str, str, str]]:
+def _pairs(path: Source, problems: Problems) -> list[tuple[str, str, str | None]]:
     if ending(path) == ".json":
         value = parse_json("".join(read_lines(path)), path)
         if not isinstance(value, dict):
             problems.add("", 'expected an object such as {"old id": "new id"}')
             return []
-        return [(old, old, str(new) if isinstance(new, str | int) else "") for old, new in value.items()]
+        return [(old, old, as_text(new) if isinstance(new, str | int | None) else None) for old, new in value.items()]
 
     def score(headings: list[str]) -> int:
         return all(find_column(headings, names) is not None for names in (_OLD, _NEW))
