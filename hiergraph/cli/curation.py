@@ -21,6 +21,7 @@ from hiergraph.cli.options import (
     reads_files,
     shown,
 )
+from hiergraph.cli.outputs import Overwrite, changing_model, is_in_place
 from hiergraph.errors import InputError, counted
 
 
@@ -32,6 +33,7 @@ def audit(
         Path | None, Argument(metavar="CORPUS", help="Labelled documents, seen in training or not.")
     ] = None,
     out: Out = None,
+    overwrite: Overwrite = False,
     folds: Annotated[int, Option(metavar="N", min=2, help="The models to train for documents that MODEL saw.")] = 5,
     assigned: Assigned = False,
     dataset: DatasetName = None,
@@ -39,16 +41,16 @@ def audit(
 ) -> None:
     """List the missing and the doubtful labels, surest first."""
     from hiergraph.cli.audit_rows import audit_layout, audit_rows, with_distinct_ids
-    from hiergraph.io.documents.answers import check_output, write_results
+    from hiergraph.io.documents.answers import claim_results, write_results
 
-    check_output(out, model, corpus)
+    target = claim_results(out, "audit", (model, corpus), overwrite)
     documents = files.labelled(model, corpus, dataset, "train")
     from hiergraph import Tagger, review
 
     tagger = Tagger.load(model, device=device).set_params(verbose=True)
     names, records = shown(tagger.taxonomy, files.language), documents(tagger.taxonomy)
     findings = review.audit(tagger, with_distinct_ids(records), folds=folds, assigned=assigned)
-    write_results(audit_rows(findings, records), out, audit_layout(names))
+    write_results(audit_rows(findings, records), target, audit_layout(names))
     missing = sum(finding["kind"] == "missing" for finding in findings)
     print(f"{counted(missing, 'missing label')} and {len(findings) - missing:,} doubtful", file=sys.stderr)
 
@@ -82,22 +84,23 @@ def report(
     model: Model,
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     test: Test = None,
+    overwrite: Overwrite = False,
     task: Task = "tag",
     assigned: Assigned = False,
     dataset: DatasetName = None,
     device: Device = "auto",
 ) -> None:
     """Write one HTML page on how a model does."""
-    from hiergraph.io.documents.answers import check_output
+    from hiergraph.io.outputs import claim_file
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name must end in .html")
-    check_output(out, model, test)
+    target = claim_file(out, "report", (model, test), overwrite)
     corpus = files.labelled(model, test, dataset, "test")
     from hiergraph import review, storage
 
     predictor = storage.load(model, device)
-    review.report(predictor, corpus(predictor.taxonomy), out, task=task, assigned=assigned, language=files.language)
+    review.report(predictor, corpus(predictor.taxonomy), target, task=task, assigned=assigned, language=files.language)
     print(f"wrote {out}", file=sys.stderr)
 
 
@@ -106,7 +109,8 @@ def update(
     files: ReadOptions,
     model: Model,
     taxonomy: Annotated[Path, Option(metavar="FILE", help="The new version of the taxonomy.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write the updated model to.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write the model to; it may be MODEL.")],
+    overwrite: Overwrite = False,
     mapping: Annotated[Path | None, Option("--map", metavar="FILE", help="A table of old and new labels.")] = None,
     json: Json = False,
 ) -> None:
@@ -115,19 +119,21 @@ def update(
 
     from hiergraph import Taxonomy, review, storage
     from hiergraph.cli.printing import print_changes, print_json
-    from hiergraph.io.files import encoded, resolved
+    from hiergraph.io.files import encoded
     from hiergraph.io.taxonomies.label_map import read_label_map
 
-    if resolved(out).is_relative_to(resolved(model)):
-        raise InputError(f"{out}: writing here would change the input {model}")
-    storage.check_target(out)
-    labels = Taxonomy.read(taxonomy, language=files.language, id_column=files.id_column, encoding=files.encoding)
-    pairs = read_label_map(encoded(mapping, files.encoding)) if mapping else None
-    from hiergraph import Tagger
+    with changing_model(model, out, "update", overwrite) as save:
+        labels = Taxonomy.read(taxonomy, language=files.language, id_column=files.id_column, encoding=files.encoding)
+        pairs = read_label_map(encoded(mapping, files.encoding)) if mapping else None
+        from hiergraph import Tagger
 
-    old = Tagger.load(model, device="cpu")
-    new, changes = review.update(old, labels, mapping=pairs)
-    new.save(out)
+        old = Tagger.load(model, device="cpu")
+        new, changes = review.update(old, labels, mapping=pairs)
+        changes_ids = changes.replaced or changes.merged or changes.removed
+        if changes_ids and is_in_place(model, out) and storage.PrivateStore(model).count_waiting():
+            advice = f"run `hiergraph learn {model} --out {model}` first"
+            raise InputError(f"{model}: some lessons that wait have the former edition's ids; {advice}")
+        save(new.predictor_)
     if json:
         print_json(asdict(changes))
     else:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from hiergraph.cli.options import Device, MatchBy, Model, ReadOptions, reads_files
+from hiergraph.cli.outputs import Overwrite, changing_model, is_in_place
 from hiergraph.errors import InputError, counted, warn
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def learn(
     corpus: Annotated[
         Path | None, Argument(metavar="CORPUS", help="Documents with their labels, or with rejected ones.")
     ] = None,
+    overwrite: Overwrite = False,
     match: MatchBy = None,
     forget: Annotated[
         Path | None, Option(metavar="FILE", help="Forget the documents whose ids this lists, one on each line.")
@@ -34,14 +36,10 @@ def learn(
 ) -> None:
     """Add, correct and forget documents in a model, without its training files."""
     from hiergraph import storage
-    from hiergraph.io.files import resolved
 
-    if resolved(model) in resolved(out).parents:
-        raise InputError(f"{out}: this lies inside the model {model}")
-    storage.check_target(out)
     store = storage.PrivateStore(model)
     # The lessons that a service or a page has left waiting are for the model in its own place.
-    takes_waiting = resolved(model) == resolved(out)
+    takes_waiting = is_in_place(model, out)
     if not corpus and not forget and not (takes_waiting and store.path.exists()):
         raise InputError("name a file of documents to learn, or a file of ids to --forget")
     ids = _read_ids(forget, files.encoding) if forget else []
@@ -54,8 +52,7 @@ def learn(
     from hiergraph.training import learning
     from hiergraph.training.run import Run
 
-    with storage.learning_lock(out):
-        version = storage.version(out)
+    with changing_model(model, out, "learn", overwrite) as save:
         predictor = storage.load(model, device, private=True)
         run = Run(choose_device(device), predictor.training.seed, verbose=True)
         waiting = _waiting_lessons(predictor, store) if takes_waiting else []
@@ -76,9 +73,7 @@ def learn(
             predictor, forgotten = learning.forget(predictor, ids, run)
         if lessons := given if ids else waiting + given:
             predictor = learning.learn(predictor, lessons, run)
-        if storage.version(out) != version:
-            raise InputError(f"{out}: another program has saved a model here meanwhile, so nothing was written")
-        storage.save(predictor, out)
+        save(predictor)
     done = [f"forgot {counted(forgotten, 'document')}"] if ids else []
     if count := sum(len(lesson.corpus) for lesson in waiting + given):
         done.append(f"learned {counted(count, 'document')}")

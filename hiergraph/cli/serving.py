@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hiergraph.cli.options import Device, Language, MatchBy, Model, ReadOptions, reads_files
+from hiergraph.cli.outputs import Overwrite
 from hiergraph.errors import InputError, counted, warn
 
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")]
@@ -63,6 +64,7 @@ def annotate(
     model: Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="The documents; any labels are where the work starts.")],
     out: Annotated[Path, Option(metavar="FILE", help="The labelled documents, as JSON Lines, .csv, .tsv or .xlsx.")],
+    overwrite: Overwrite = False,
     port: Port = 5001,
     browser: Annotated[bool, Option(help="Open the page in a browser, when run from a terminal.")] = True,
     match: MatchBy = None,
@@ -72,7 +74,7 @@ def annotate(
     _check_extra()
     import webbrowser
 
-    from hiergraph.io.documents.answers import check_output
+    from hiergraph.io.documents.answers import claim_results
     from hiergraph.io.files import resolved
     from hiergraph.scoring.reading import Reading
     from hiergraph.serve import guard, listening
@@ -83,12 +85,17 @@ def annotate(
 
     if str(out) == "-" or (out.exists() and not out.is_file()) or resolved(out).is_relative_to(resolved(model)):
         raise InputError(f"{out}: name a file to write, outside the model's folder")
-    check_output(out, model, source)
+    target = claim_results(out, "annotate", (model, source), overwrite) or out
+    # Without their database, the decisions in the file cannot be written again.
+    if out.exists() and out.stat().st_size and not Path(f"{out}.sqlite").exists() and not overwrite:
+        raise InputError(
+            f"{out}: {out.name}.sqlite is not beside it; name another --out, or start anew with --overwrite"
+        )
     documents, stopped = files.open(model, source, None, "test", None, keep=True), threading.Event()
     with listening.bound("127.0.0.1", port) as listener, ExitStack() as ending:
         project = Project(model, device, files.language, with_ids=True)
         project.model.predictor.check_reading(Reading.ASSIGNED)
-        decisions = ending.enter_context(closing(Decisions(list(documents(project.model.taxonomy)), out)))
+        decisions = ending.enter_context(closing(Decisions(list(documents(project.model.taxonomy)), target)))
         annotation = ending.enter_context(closing(Annotation(project, decisions, stopped, match)))
         ending.callback(stopped.set)
         project.watch(stopped)
@@ -98,7 +105,7 @@ def annotate(
             threading.Timer(0.5, webbrowser.open, [address]).start()
         app = guard.Guard(create_page(annotation), loopback=True)
         listening.run(app, listener, f"annotating at {address} (Ctrl-C stops)")
-    print(f"wrote {out}, with {counted(decisions.progress()['done'], 'document')} done", file=sys.stderr)
+    print(f"wrote {target}, with {counted(decisions.progress()['done'], 'document')} done", file=sys.stderr)
 
 
 def _check_extra() -> None:

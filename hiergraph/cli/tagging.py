@@ -11,10 +11,12 @@ from typer import Argument, Option
 
 from hiergraph.batching import budget_runs
 from hiergraph.cli.options import Assigned, DatasetName, Device, FromLevel, Model, Out, ReadOptions, reads_files, shown
+from hiergraph.cli.outputs import Overwrite
 from hiergraph.errors import InputError, tallied
 
 if TYPE_CHECKING:
     from hiergraph.inference.predictor import Predictor
+    from hiergraph.io.files import Source
     from hiergraph.io.records import Document
     from hiergraph.taxonomy import Taxonomy
 
@@ -40,6 +42,7 @@ def predict(
     model: Model,
     source: Input = None,
     out: Out = None,
+    overwrite: Overwrite = False,
     top_k: TopK = 10,
     min_precision: MinPrecision = None,
     specific: Specific = False,
@@ -57,7 +60,11 @@ def predict(
     if sum(each is not None for each in (source, text, dataset)) != 1:
         raise InputError("name either a file or a --dataset, or give one --text")
     options["assigned"] = _is_assigned(assigned, closed, specific, keep_columns, out)
-    job = _Job(files, model, out, device, keep_columns, False, options, is_reading_named=assigned or closed)
+    from hiergraph.io.documents.answers import claim_results
+
+    inputs = (model, "-" if text == "-" else source)
+    target = claim_results(out, "predict", inputs, overwrite, marc=text is None)
+    job = _Job(files, model, target, device, keep_columns, False, options, is_reading_named=assigned or closed)
     if text is None:
         job.answer_file(source, dataset)
     else:
@@ -70,6 +77,7 @@ def complete(
     model: Model,
     source: Input = None,
     out: Out = None,
+    overwrite: Overwrite = False,
     top_k: TopK = 10,
     min_precision: MinPrecision = None,
     specific: Specific = False,
@@ -88,7 +96,10 @@ def complete(
         "assigned": _is_assigned(assigned, closed, specific, keep_columns, out),
     }
     options["from_level"] = from_level
-    job = _Job(files, model, out, device, keep_columns, True, options, is_reading_named=assigned or closed)
+    from hiergraph.io.documents.answers import claim_results
+
+    target = claim_results(out, "complete", (model, source), overwrite, marc=True)
+    job = _Job(files, model, target, device, keep_columns, True, options, is_reading_named=assigned or closed)
     job.answer_file(source, dataset)
 
 
@@ -109,7 +120,7 @@ class _Job:
 
     files: ReadOptions
     model: Path
-    out: Path | None
+    out: "Source | None"
     device: str
     keep_columns: bool
     use_labels: bool
@@ -118,10 +129,9 @@ class _Job:
 
     def answer_file(self, source: Path | None, dataset: str | None) -> None:
         """Write an answer for each document of a file or a dataset."""
-        from hiergraph.io.documents.answers import check_output
-        from hiergraph.io.files import ending, replacing
+        from hiergraph.io.files import ending
+        from hiergraph.io.outputs import writing
 
-        check_output(self.out, self.model, source, marc=True)
         if self.use_labels:
             documents = self.files.open(
                 self.model,
@@ -147,7 +157,7 @@ class _Job:
         if self.out and kind in _MARC_ENDINGS and are_records:
             from hiergraph.io.documents.marc import write_marc
 
-            with replacing(self.out) as fresh, tallied():
+            with writing(self.out) as fresh, tallied():
                 answers = self._answers(predictor, chain(first, rest), with_records=True)
                 write_marc(answers, {label.id: label for label in names}, fresh)
         else:
@@ -155,11 +165,9 @@ class _Job:
 
     def answer_text(self, text: str) -> None:
         """Show the labels of one text, or write its answer where there is an `--out`."""
-        from hiergraph.io.documents.answers import check_output
         from hiergraph.io.files import encoded, read_lines
         from hiergraph.io.records import Document, Kept
 
-        check_output(self.out, self.model, "-" if text == "-" else None)
         text = "".join(read_lines(encoded("-", self.files.encoding))) if text == "-" else text
         predictor, names = self._load()
         answers = self._answers(predictor, [Document("1", text, [], [], None, "", kept={"text": Kept([text], "text")})])

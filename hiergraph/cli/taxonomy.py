@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hiergraph.cli.options import DatasetName, Json, ReadOptions, check_one_source, reads_files, shown
+from hiergraph.cli.outputs import Overwrite
 
 
 @reads_files
@@ -16,6 +17,7 @@ def taxonomy(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also write it as .csv, .tsv, .xlsx, .ttl or .rdf.")
     ] = None,
+    overwrite: Overwrite = False,
     parent_column: Annotated[str | None, Option(metavar="NAME", help="The column of parents.")] = None,
     name_column: Annotated[str | None, Option(metavar="NAME", help="The column of names.")] = None,
     hierarchy: Annotated[str | None, Option(metavar="H", help="For a table without parents: prefix or flat.")] = None,
@@ -24,10 +26,10 @@ def taxonomy(
     """Check a taxonomy, and show its shape and its top levels."""
     from hiergraph import Taxonomy
     from hiergraph.cli.printing import print_json, print_taxonomy
-    from hiergraph.io.documents.answers import check_output
+    from hiergraph.io.outputs import claim_file
 
     check_one_source(file, dataset)
-    check_output(out, file)
+    target = claim_file(out, "taxonomy", [file], overwrite) if out else None
     if file:
         labels = Taxonomy.read(
             file,
@@ -42,8 +44,8 @@ def taxonomy(
         from hiergraph import datasets
 
         labels = shown(datasets.load(str(dataset)).taxonomy, files.language)
-    if out:
-        labels.write(out, language=files.language)
+    if target:
+        labels.write(target, language=files.language)
     if json:
         print_json(labels.summary())
     else:

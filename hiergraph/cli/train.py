@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import DatasetName, Device, ReadOptions, reads_files
+from hiergraph.cli.options import DatasetName, Device, MatchBy, ReadOptions, reads_files
+from hiergraph.cli.outputs import Overwrite, model_output, replace_model
 from hiergraph.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,13 +31,16 @@ def train(
     device: Device = "auto",
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a training that was stopped.")] = False,
+    overwrite: Overwrite = False,
+    match: MatchBy = None,
 ) -> None:
-    """Train a model on labelled documents, or from a taxonomy alone."""
+    """Train a model on labelled documents, or from a taxonomy alone. A model in DIR keeps its lessons."""
     if (corpus and dataset) or not (corpus or dataset or taxonomy):
         raise InputError("name either a file or a --dataset, or a --taxonomy alone")
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
     from hiergraph import storage
+    from hiergraph.cli.former_model import FormerModel
     from hiergraph.corpus import Corpus
     from hiergraph.corpus.reading import read_corpora
     from hiergraph.io.files import resolved
@@ -45,7 +49,13 @@ def train(
     config = _parse(settings or [])
     config |= {key: value for key, value in (("encoder", encoder), ("epochs", epochs)) if value is not None}
     resolve_config(model, config)
-    storage.check_target(out)
+    output = model_output(out, "train", corpus or dataset or taxonomy)
+    storage.PrivateStore(out).count_waiting()  # a damaged store would fail the saving, after all the work
+    former = None if overwrite else FormerModel(output, match)
+    checkpoint = Path(f"{resolved(out)}.checkpoint")
+    if any(checkpoint.glob("*.safetensors")) and not (resume or overwrite):
+        advice = "go on with --resume, or delete that folder; --overwrite starts afresh, without any lessons"
+        raise InputError(f"{checkpoint}: a stopped training waits here; {advice}")
     if dataset:
         from hiergraph import datasets
 
@@ -59,6 +69,7 @@ def train(
     texts = None
     if unlabelled:
         texts = read_corpora([unlabelled], corpora[0].taxonomy, files.columns(None), False, False)[0].texts
+    training, lessons = former.teach(corpora[0]) if former else (corpora[0], [])
     # Only now, so that a mistake in a file is reported without the wait for torch.
     from hiergraph import Tagger
     from hiergraph.nn import processes
@@ -73,18 +84,26 @@ def train(
         seed=seed,
         verbose=True,
     )
-    checkpoint = Path(f"{resolved(out)}.checkpoint")
     with processes.joined():
         if processes.count() > 1 and "-" in map(str, (corpus, val, taxonomy, unlabelled)):
             raise InputError("several processes cannot share standard input; name a file")
+        # The lessons lie beside the model, which another machine may not see.
+        if processes.from_first(bool(lessons)):
+            training = processes.from_first(training)
+        if not resume and processes.rank() == 0:
+            discard(checkpoint)
         try:
             validation = corpora[1] if val or dataset else None
-            tagger.fit(corpora[0], validation=validation, checkpoint=checkpoint, resume=resume, unlabelled=texts)
+            tagger.fit(training, validation=validation, checkpoint=checkpoint, resume=resume, unlabelled=texts)
         except KeyboardInterrupt:
             print("stopped; the same command with --resume goes on", file=sys.stderr)
             raise
         if processes.rank() == 0:
-            tagger.save(out)
+            with storage.learning_lock(out):
+                if former:
+                    former.replace_with(tagger.predictor_, training, lessons)
+                else:
+                    replace_model(tagger.predictor_, output, afresh=True)
             discard(checkpoint)
             print(f"saved the model in {out}", file=sys.stderr)
 

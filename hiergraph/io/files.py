@@ -151,22 +151,34 @@ def read_lines(path: Source) -> Iterator[str]:
 @contextmanager
 def replacing(target: Source) -> Iterator[Path]:
     """Yield the path of a file, or a new folder, that takes the target's place and mode if the block succeeds."""
+    with drafting(target) as fresh:
+        yield fresh
+        put_in_place(fresh, target)
+
+
+@contextmanager
+def drafting(target: Source) -> Iterator[Path]:
+    """Yield a free path with the target's name, in a hidden folder beside it that is removed afterwards."""
     target = resolved(target)
     target.parent.mkdir(parents=True, exist_ok=True)
     with naming(target), tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-        fresh = Path(scratch, target.name)
-        yield fresh
-        for path in filter(Path.is_file, [fresh, *fresh.rglob("*")]):
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
-        if target.exists():
-            copy_mode(target, fresh)
-        try:
-            fresh.replace(target)
-        except OSError as error:
-            if error.errno != errno.EBUSY:
-                raise
-            shutil.copyfile(fresh, target)  # a file that is mounted into a container cannot be renamed over
+        yield Path(scratch, target.name)
+
+
+def put_in_place(fresh: Path, target: Source) -> None:
+    """Give a finished file or folder the target's place and mode, in one step."""
+    target = resolved(target)
+    for path in filter(Path.is_file, [fresh, *fresh.rglob("*")]):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    if target.exists():
+        copy_mode(target, fresh)
+    try:
+        fresh.replace(target)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        shutil.copyfile(fresh, target)  # a file that is mounted into a container cannot be renamed over
 
 
 def resolved(path: Source) -> Path:

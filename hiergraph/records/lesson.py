@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import uuid
-from collections.abc import Sequence, Set
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -43,6 +44,28 @@ class LoggedRecord(NamedTuple):
     def is_about(self, id_hashes: Set[int], text_hashes: Set[int]) -> bool:
         """Whether it has one of these ids or, without an id of its own, one of these texts."""
         return self.text_hash in text_hashes if self.id_hash is None else self.id_hash in id_hashes
+
+
+def in_next_edition(
+    log: Iterable[LoggedRecord], old: Taxonomy, new: Taxonomy, successors: Mapping[str, str]
+) -> tuple[LoggedRecord, ...]:
+    """A log with the ids of a new edition. A label with no successor keeps its id, unless another has taken that."""
+    predecessors = Counter(successors.values())
+    taken_over = {id for id in old.ids if id not in successors and new.lookup.knows(id)}
+
+    def next_id(id: str) -> str | None:
+        return successors.get(id, None if id in taken_over else id)
+
+    def moved(logged: LoggedRecord) -> LoggedRecord:
+        record = json.loads(logged.document)
+        if "labels" in record:
+            record["labels"] = [id for id in dict.fromkeys(map(next_id, record["labels"])) if id]
+        if "rejected" in record:
+            # The rejection of a label says nothing of others that it is merged with.
+            record["rejected"] = [id for id in map(next_id, record["rejected"]) if id and predecessors[id] < 2]
+        return logged._replace(document=json.dumps(record))
+
+    return tuple(map(moved, log))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import scipy.sparse as sp
 from hiergraph import metrics
 from hiergraph.corpus import Corpus
 from hiergraph.inference.predictor import Predictor, predictor_of
-from hiergraph.io.files import Source, created, replacing
+from hiergraph.io.files import Source, created
+from hiergraph.io.outputs import writing
 from hiergraph.models.registry import model_name
 from hiergraph.review.evaluation import Outcome, figures, run_task
 from hiergraph.scoring.cases import most_specific
@@ -64,7 +65,7 @@ def report(
         labels=list(zip(taxonomy.ids, taxonomy.names, true_positives, predicted, support, children, strict=True)),
         nonce=secrets.token_urlsafe(12),
     )
-    with replacing(path) as fresh, created(fresh) as file:
+    with writing(path) as fresh, created(fresh) as file:
         file.write(page)
 
 

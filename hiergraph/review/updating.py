@@ -16,6 +16,7 @@ from hiergraph.experts.zero_shot.feedback import with_feedback_of
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.predictor import Predictor, predictor_of
+from hiergraph.records.lesson import in_next_edition
 from hiergraph.review.successors import Changes, changes_between, find_successors, with_former_ids
 from hiergraph.taxonomy import Taxonomy
 
@@ -50,7 +51,10 @@ def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | N
         moves.zero_shot = _scorer_of_added(predictor, moves, targets)
     kept = np.flatnonzero(targets >= 0)
     follows = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), (len(old), len(taxonomy)))
-    updated.predictor_ = replace(predictor, mapping=moves, records=predictor.records.in_taxonomy(follows))
+    private = replace(predictor.private, log=in_next_edition(predictor.private.log, old, taxonomy, successors))
+    updated.predictor_ = replace(
+        predictor, mapping=moves, records=predictor.records.in_taxonomy(follows), private=private
+    )
     return updated, changes
 
 

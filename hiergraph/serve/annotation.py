@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Annotation:
             "model": self.project.id,
             "model_time": model.modified.isoformat(),
             "calibrated": model.predictor.is_calibrated,
-            "out": self.decisions.out.name,
+            "out": Path(self.decisions.out).name,
             "teaching": self._is_running("teaching"),
             "ordering": self._is_running("ordering"),
             "fault": self.teaching_fault or self.writing_fault,
@@ -149,7 +150,7 @@ class Annotation:
             except (InputError, OSError) as error:
                 if not self.writing_fault:
                     LOG.warning("warning: %s", error)
-                self.writing_fault = f"Decisions are saved, but {self.decisions.out.name} could not be written: {error}"
+                self.writing_fault = f"Decisions are saved, but the output could not be written: {error}"
             rest = max(_REST_PER_WRITE * (time.monotonic() - start), 0.5)
 
     def _is_running(self, name: str) -> bool:

@@ -14,6 +14,7 @@ from hiergraph.corpus.reading import collect
 from hiergraph.errors import InputError, counted
 from hiergraph.io.documents.answers import write_results
 from hiergraph.io.documents.layouts import KeptColumnsLayout
+from hiergraph.io.files import Source
 from hiergraph.io.records import Document
 from hiergraph.io.tables.cells import heading, join_cell
 from hiergraph.serve.database import open_database
@@ -60,10 +61,8 @@ class Decisions:
         out: The file to write. The database lies beside it.
     """
 
-    def __init__(self, documents: Sequence[Document], out: Path) -> None:
+    def __init__(self, documents: Sequence[Document], out: Source) -> None:
         self.documents, self.out, path = documents, out, Path(f"{out}.sqlite")
-        if out.exists() and not path.exists():
-            raise InputError(f"{out}: this file exists, and {path.name} is not beside it; name another --out")
         self._database, self._lock = open_database(path, _TABLES), threading.Lock()
         self._keys, self._states = list(_keys(documents)), dict[int, State]()
         self.revision, self._positions = 0, {key: position for position, key in enumerate(self._keys)}

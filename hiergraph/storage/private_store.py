@@ -93,9 +93,26 @@ class PrivateStore:
             erase = f"DELETE FROM documents WHERE learned != {Status.WAITING:d} AND"
             database.executemany(f"{erase} id_hash = ?", zip(private.forgotten_ids))
             database.executemany(f"{erase} id_hash IS NULL AND text_hash = ?", zip(private.forgotten_texts))
-            no_longer_waiting = "SET learned = excluded.learned, document = excluded.document WHERE learned = 0"
+            # A lesson's labels follow the model into a new edition of its taxonomy.
+            is_outdated = "learned = 0 OR document != excluded.document"
+            as_in_model = f"SET learned = excluded.learned, document = excluded.document WHERE {is_outdated}"
             rows = ((*record, Status.LEARNED) for record in private.log)
-            database.executemany(f"{_ADD_TO_LOG} ON CONFLICT DO UPDATE {no_longer_waiting}", rows)
+            database.executemany(f"{_ADD_TO_LOG} ON CONFLICT DO UPDATE {as_in_model}", rows)
+
+    def erase_other_lessons(self, log: Iterable[LoggedRecord], also_unlearned: bool) -> None:
+        """Erase the learned lessons that are not in this log, and if asked the waiting and the refused ones."""
+        if not os.access(self.path, os.W_OK):
+            return
+        with self._writing() as database:
+            kept = {record.lesson for record in log}
+            rows = database.execute("SELECT DISTINCT lesson, learned FROM documents").fetchall()
+            gone = [name for name, status in rows if name not in kept and (also_unlearned or status == Status.LEARNED)]
+            database.executemany("DELETE FROM documents WHERE lesson = ?", zip(gone))
+
+    def lessons(self) -> list[LoggedRecord]:
+        """The records of the learned lessons in their order, and then those of the waiting ones."""
+        with self._reading() as database:
+            return _logged(database, Status.LEARNED) + _logged(database, Status.WAITING)
 
     def add_waiting(self, lesson: Lesson) -> None:
         """Put a lesson on disk, for `learn` to take."""

@@ -98,7 +98,7 @@ class Checkpoint:
             if saved["format"] > _FORMAT:
                 raise ValueError("it needs a newer hiergraph")
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.path}: cannot read the checkpoint ({error}); train without --resume") from None
+            raise InputError(f"{self.path}: cannot read the checkpoint ({error}); delete it to begin again") from None
         if changed := [name for name, fact in saved["facts"].items() if self.facts.get(name) != fact]:
             raise InputError(f"{self.path.parent}: cannot resume, because this has changed: {', '.join(changed[:5])}")
         return State(saved["notes"], tensors)

@@ -119,12 +119,12 @@ def test_evaluate_taxonomy_and_demo_print_their_figures(cli, model_folder, toy_f
         ("predict model test.jsonl --out ./test.jsonl", "would replace the input"),
         ("predict model test.jsonl --out model/model.json", "would replace the input"),
         ("predict model test.jsonl --out model", "this is a folder"),
-        ("predict model test.jsonl --min-precision 1 --out val.jsonl", "cannot be met"),
-        ("complete model bad.jsonl --out val.jsonl", "bad.jsonl: line 2: unknown label 'jaz'"),
-        ("complete model test.jsonl --from-level 9 --out val.jsonl", "levels 1 to 3"),
+        ("predict model test.jsonl --min-precision 1 --out val.jsonl --overwrite", "cannot be met"),
+        ("complete model bad.jsonl --out val.jsonl --overwrite", "bad.jsonl: line 2: unknown label 'jaz'"),
+        ("complete model test.jsonl --from-level 9 --out val.jsonl --overwrite", "levels 1 to 3"),
         ("evaluate model test.jsonl --task guess", "unknown task"),
         ("report model test.jsonl --out test.jsonl", "must end in .html"),
-        ("update model --taxonomy taxonomy.tsv --out model", "would change the input"),
+        ("update model --taxonomy taxonomy.tsv --out model/next", "lies inside the model"),
     ],
 )
 def test_a_mistake_gets_one_message_and_changes_nothing(

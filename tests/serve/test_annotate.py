@@ -53,7 +53,7 @@ def test_decisions_follow_their_texts_count_once_and_read_back(tmp_path, name):
 def test_a_file_that_is_not_ours_is_not_written_over(cli, model_folder, tmp_path):
     (source := tmp_path / "in.csv").write_text("text\na\n")
     (tmp_path / "mine.csv").write_text("precious")
-    for out, cause in (("mine.csv", "this file exists"), ("in.csv", "would replace the input")):
+    for out, cause in (("mine.csv", "--overwrite"), ("in.csv", "would replace the input")):
         assert cause in cli("annotate", model_folder, source, "--out", tmp_path / out, "--port", 0).err
     assert (tmp_path / "mine.csv").read_text() == "precious"
 

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from hiergraph.errors import InputError, Problems
-from hiergraph.io.files import Source, check_readable, ending, first_bytes, read_lines, replacing
+from hiergraph.io.files import Source, check_readable, ending, first_bytes, read_lines
+from hiergraph.io.outputs import writing
 from hiergraph.io.records import MAX_LABELS, Label
 from hiergraph.io.tables.frames import read_parquet
 from hiergraph.io.tables.jsonl import parse_json
@@ -51,7 +52,7 @@ def write_labels(labels: Iterable[Label], path: Source, language: str | None) ->
     """Write labels as a table or as SKOS, according to the file's extension."""
     if ending(path) not in (*WRITTEN_TABLES, *_RDF):
         raise InputError(f"{path}: a taxonomy is written as .csv, .tsv, .xlsx, .ttl or .rdf")
-    with replacing(path) as fresh:
+    with writing(path) as fresh:
         if ending(path) in _RDF:
             from hiergraph.io.taxonomies.skos import write_skos
 
