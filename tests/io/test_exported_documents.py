@@ -68,7 +68,7 @@ def test_marc_records_come_back_whole_with_new_subjects(cli, tmp_path, source, o
         marc_xml(records) if "xml" in source else b"".join(each.as_marc() for each in records)
     )
     for command, added in (("predict", ["jazz"]), ("predict --closed", ["arts", "jazz"]), ("complete", ["jazz"])):
-        assert cli(*command.split(), MODEL, tmp_path / source, "--out", tmp_path / out).status == 0
+        assert cli(*command.split(), MODEL, tmp_path / source, "--out", tmp_path / out, "--overwrite").status == 0
         with (tmp_path / out).open("rb") as file:
             first, _ = pymarc.parse_xml_to_array(file) if "xml" in out else pymarc.MARCReader(file)
         new = [field for field in first if field.tag in ("650", "883") and field.get("8")]
