@@ -181,7 +181,8 @@ class Tagger(BaseEstimator):
             resume=resume,
         )
         remembered = Columns(
-            trained_text=tuple(columns.text or corpus.text_columns),
+            trained_text=tuple(columns.text or (corpus.text_sources if corpus.is_text_named else ())),
+            found_text=corpus.text_sources or tuple(corpus.text_columns),
             fields=tuple(columns.fields or corpus.fields),
             links=tuple(columns.links or corpus.links),
             date=columns.date,

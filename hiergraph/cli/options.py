@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import wraps
 from itertools import chain, islice
@@ -72,8 +72,14 @@ class ReadOptions:
         from hiergraph.io.documents.columns import Columns
         from hiergraph.storage.folder import trained_text_columns
 
-        named = (self.id_column, self.text_column or (), self.label_column or ())
-        return Columns(*named, trained_text_columns(model) if model else (), self.encoding, self.one_document)
+        return replace(
+            trained_text_columns(model) if model else Columns(),
+            id=self.id_column,
+            text=self.text_column or (),
+            labels=self.label_column or (),
+            encoding=self.encoding,
+            one_document=self.one_document,
+        )
 
     def open(
         self,

@@ -64,6 +64,8 @@ class Corpus:
         fields: For each field, such as authors, each record's values.
         links: For each kind of link, such as cites, the ids of the records that each record links to.
         dates: Each record's date, or None.
+        text_sources: The names of the columns that the texts were read from, which a model remembers.
+        is_text_named: Whether those were named, rather than found by their usual names.
     """
 
     taxonomy: Taxonomy
@@ -78,6 +80,8 @@ class Corpus:
     fields: dict[str, list[list[str]]] = field(default_factory=dict)
     links: dict[str, list[list[str]]] = field(default_factory=dict)
     dates: list[datetime.date | None] = field(default_factory=list)
+    text_sources: tuple[str, ...] = field(default=(), compare=False)
+    is_text_named: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in _COLUMNS:
@@ -126,7 +130,7 @@ class Corpus:
         Rows with one id are one document, if the later ones have the same text or none.
 
         Args:
-            source: A JSON Lines, JSON, CSV, TSV, Excel, Parquet, MARC, Dublin Core or PDF file, gzipped or not; a
+            source: A JSON Lines, JSON, CSV, TSV, Excel, Parquet, MARC, Dublin Core, HTML or PDF file, gzipped or not; a
                 folder of texts, PDFs or Parquet parts; `-` for standard input; a pandas frame; or a list of dicts.
             taxonomy: None builds one from the labels, which must then be paths such as `A > B`.
             id_column: The column of ids, where it has no usual name.
@@ -161,7 +165,7 @@ class Corpus:
             date=date_column,
         )
         taxonomy, [documents] = stream_sources([source], taxonomy, columns, skip_unknown=skip_unknown, labelled=None)
-        return cls(taxonomy, **gather_columns(documents))
+        return cls(taxonomy, **gather_columns(documents), is_text_named=bool(columns.text))
 
     @classmethod
     def from_records(cls, taxonomy: Taxonomy, records: Iterable[Mapping[str, Any]]) -> Corpus:
@@ -210,7 +214,9 @@ class Corpus:
                 for name, column in joined.items():
                     column += getattr(corpus, group).get(name) or [empty() for _ in corpus.texts]
             columns[group] = joined
-        return cls(taxonomy, **columns)
+        sources = dict.fromkeys(name for corpus in corpora for name in corpus.text_sources)
+        is_text_named = any(corpus.is_text_named for corpus in corpora)
+        return cls(taxonomy, **columns, text_sources=tuple(sources), is_text_named=is_text_named)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -291,7 +297,7 @@ class Corpus:
         columns: dict[str, Any] = {name: picked(getattr(self, name)) for name in _COLUMNS}
         for group in _COLUMN_GROUPS:
             columns[group] = {name: picked(column) for name, column in getattr(self, group).items()}
-        corpus = Corpus(self.taxonomy, **columns)
+        corpus = Corpus(self.taxonomy, **columns, text_sources=self.text_sources, is_text_named=self.is_text_named)
         if "matrices" in vars(self):
             positions = np.array(rows, np.int64)
             corpus.matrices = LabelMatrices(*(matrix[positions] for matrix in self.matrices))

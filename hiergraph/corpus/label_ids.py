@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from hiergraph.errors import InputError, Problems, warn_count
 from hiergraph.io.documents.merging import merge_rows
-from hiergraph.io.records import Cell, Document, Heading, Levels
+from hiergraph.io.records import Cell, Corrected, Document, Heading, Levels
 from hiergraph.lookup import UnknownLabelError
 from hiergraph.taxonomy import Taxonomy
 
@@ -52,6 +53,8 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
     def spellings(item: str) -> list[str]:
         if isinstance(item, Heading):
             return [next(filter(taxonomy.lookup.knows, item.others), item)]
+        if isinstance(item, Corrected):
+            return _corrected_labels(item, taxonomy)
         if isinstance(item, Levels) and not taxonomy.lookup.knows(item):
             return [label for cell in item.cells for label in spellings(cell)]
         return split(item) if type(item) is Cell and item not in taxonomy else [item]
@@ -72,7 +75,7 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
     for document in documents:
         try:
             document.labels, document.rejected = ids(document.labels), ids(document.rejected)
-            disagreements.update(_disagreements(document, taxonomy))
+            disagreements.update(islice(_disagreements(document, taxonomy), 1))
         except InputError as error:
             problems.add(document.where, error)
         else:
@@ -87,6 +90,21 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
         )
 
 
+def _corrected_labels(cell: Corrected, taxonomy: Taxonomy) -> list[str]:
+    """Split a corrected cell of names or notations. Those that we wrote stand for the labels that we wrote them for."""
+    lookup = taxonomy.lookup
+    before = [id for id in lookup.split(cell.before) if id in taxonomy]
+    labels = [id for id in before if cell.are_notations and not taxonomy[id].notation]
+    for piece, count in Counter(lookup.split(cell)).items():
+        fitting = [id for id in lookup.called(piece) if not cell.are_notations or taxonomy[id].notation == piece]
+        ours = [id for id in fitting if id in before]
+        if 0 < len(ours) <= count:
+            labels += ours
+        else:
+            labels.append(fitting[0] if cell.are_notations and len(fitting) == 1 else piece)
+    return [*(id for id in before if id in labels), *(label for label in labels if label not in before)]
+
+
 def _disagreements(document: Document, taxonomy: Taxonomy) -> Iterator[tuple[str, str]]:
     """Yield the pairs of columns that give other labels in a corrected sheet's row. Raise if an edit would be lost."""
     for column, cell, read, read_cell, must_agree in document.restatements:
@@ -95,6 +113,6 @@ def _disagreements(document: Document, taxonomy: Taxonomy) -> Iterator[tuple[str
         if must_agree:
             raise InputError(
                 f"{column!r} was changed to {cell[:200]!r}, but {read!r} has {read_cell[:200]!r}; "
-                f"correct {read!r} too, where names may be typed, or say which column counts with --label-column"
+                f"make them agree, or say which column counts with --label-column"
             )
         yield column, read

@@ -52,6 +52,7 @@ def gather_columns(documents: Iterable[Document]) -> dict[str, Any]:
     """Turn documents into the keyword arguments of a `Corpus`."""
     documents = list(documents)
     text_names = dict.fromkeys(name for document in documents for name in document.text_columns)
+    text_sources = tuple(text_names)
     if len(text_names) == 1:  # that column would only repeat the texts
         text_names = {}
     field_names = dict.fromkeys(name for document in documents for name in document.fields)
@@ -64,6 +65,7 @@ def gather_columns(documents: Iterable[Document]) -> dict[str, Any]:
         "complete_to_level": [document.complete_to_level for document in documents],
         "has_own_id": [document.has_own_id for document in documents],
         "text_columns": {name: [each.text_columns.get(name, "") for each in documents] for name in text_names},
+        "text_sources": text_sources,
         "fields": {name: [each.fields.get(name, []) for each in documents] for name in field_names},
         "links": {name: [each.links.get(name, []) for each in documents] for name in link_names},
         "dates": [document.date for document in documents],

@@ -67,6 +67,7 @@ class Row(NamedTuple):
         values: Its cells.
         record: The MARC record that it is from, if any.
         unreadable: Why it has no text, if it stands for a file that could not be read.
+        is_object: It is a JSON object or a dict, which may leave out its empty cells.
     """
 
     where: str
@@ -74,6 +75,7 @@ class Row(NamedTuple):
     values: Sequence[Any]
     record: Any = None
     unreadable: Unreadable | None = None
+    is_object: bool = False
 
 
 class Cell(str):
@@ -90,6 +92,18 @@ class Levels(str):
     """Cells of a column for each level, joined as a path. Where they are no path, each of `cells` holds labels."""
 
     cells: Sequence[str] = ()
+
+
+class Corrected(str):
+    """A cell of names or notations that a person has corrected in our sheet.
+
+    Attributes:
+        are_notations: It lists notations, and so leaves out the labels that have none.
+        before: The cell of ids that it stood for. Those tell apart the labels that share a name.
+    """
+
+    are_notations: bool = False
+    before: str = ""
 
 
 class Kept(NamedTuple):

@@ -17,6 +17,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from hiergraph.errors import InputError
+from hiergraph.io.documents.columns import Columns
 from hiergraph.io.files import Source, check_writable, naming, resolved
 from hiergraph.io.permissions import copy_mode
 
@@ -169,8 +170,10 @@ def _is_model(path: Path) -> bool:
     return (path / MANIFEST).is_file() and bool(re.match(rb'{\s*"format": "hiergraph"', (path / MANIFEST).read_bytes()))
 
 
-def trained_text_columns(folder: Source) -> tuple[str, ...]:
+def trained_text_columns(folder: Source) -> Columns:
     """The columns of text that a model was trained on, without loading it. Loading reports any damage."""
     with suppress(ValueError, LookupError, TypeError, OSError):
-        return tuple(map(str, read_manifest(Path(folder))["training"]["text_columns"]))
-    return ()
+        training = read_manifest(Path(folder))["training"]
+        named = tuple(map(str, training["text_columns"]))
+        return Columns(trained_text=named, found_text=tuple(map(str, training.get("found_text_columns", ()))))
+    return Columns()

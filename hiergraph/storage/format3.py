@@ -59,6 +59,7 @@ def _encode_summary(summary: TrainingSummary) -> Json:
         # Without the times, equal trainings give equal files.
         "history": [{key: each for key, each in epoch.items() if key != "seconds"} for epoch in summary.history],
         "text_columns": list(summary.columns.trained_text),
+        "found_text_columns": list(summary.columns.found_text),
         "fields": list(summary.columns.fields),
         "links": list(summary.columns.links),
         "date_column": summary.columns.date,
@@ -70,6 +71,7 @@ def _encode_summary(summary: TrainingSummary) -> Json:
 def _decode_summary(entry: Json) -> TrainingSummary:
     columns = Columns(
         trained_text=tuple(map(str, entry["text_columns"])),
+        found_text=tuple(map(str, entry.get("found_text_columns", ()))),
         fields=tuple(map(str, entry["fields"])),
         links=tuple(map(str, entry["links"])),
         date=None if entry["date_column"] is None else str(entry["date_column"]),

@@ -171,6 +171,15 @@ def test_a_corrected_sheet_is_training_data(sheet, tmp_path, name, command, know
         ({"labels": "tennis", "names": "", "notations": ""}, ["tennis"]),
         ({"labels": "jazz | tennis", "notations": "781.650"}, ["jazz", "tennis"]),
         ({"labels": ""}, []),
+        ({"names": "Kunst | Tennisspiel"}, ["arts", "tennis"]),
+        ({"names": ""}, []),
+        ({"notations": "700"}, ["arts", "music"]),
+        ({"Subjects": "Tennis; Rowing"}, ["tennis", "rowing"]),
+        ({"Subjects": "Tennis", "labels": "tennis"}, ["tennis"]),
+        ({"Subjects": "", "labels": "tennis"}, ["tennis"]),
+        ({"command": "complete", "Subjects": "Tennis"}, ["tennis"]),
+        ({"command": "complete", "Subjects": "Tennis", "labels": "optics"}, ["tennis", "optics"]),
+        ({"command": "complete", "known_labels": "tennis"}, ["tennis", "jazz"]),
         ({"names": "Jazz; Music; Kunst"}, ["arts", "music", "jazz"]),
         ({"drop": ["names", "notations", "scores", "Subjects"]}, ["arts", "music", "jazz"]),
     ],
@@ -182,13 +191,10 @@ def test_edits_that_leave_no_doubt(sheet, edits, labels):
 @pytest.mark.parametrize(
     ("edits", "cause"),
     [
-        (
-            {"names": "Kunst | Musik"},
-            "row 2: 'names' was changed to 'Kunst . Musik', but 'labels' has 'arts . music . jazz'",
-        ),
-        ({"names": ""}, "'names' was changed to ''"),
         ({"names": "Tennis", "labels": "rowing"}, "'names' was changed"),
-        ({"notations": "700"}, "'notations' was changed"),
+        ({"notations": "700", "labels": "rowing"}, "'notations' was changed"),
+        ({"Subjects": "Tennis", "labels": "rowing"}, "row 2: 'Subjects' was changed to 'Tennis', but 'labels' has"),
+        ({"Subjects": "Tennis", "drop": ["row_check"]}, "which column counts with --label-column"),
         ({"drop": ["labels"]}, "lost their column 'labels'"),
     ],
 )
@@ -209,7 +215,7 @@ def test_the_names_count_where_the_user_says_so(sheet):
         ({"names": "Tennis"}, "labels", "'names' differs from 'labels' in 1 row"),
         ({"labels": "tennis"}, "names", "'labels' differs from 'names' in 1 row"),
         ({"labels": "tennis"}, "Subjects", "'labels' was edited in 1 row"),
-        ({"Subjects": "Tennis"}, (), r"own labels \('Subjects'\) were edited in 1 row"),
+        ({"Subjects": "Tennis"}, "labels", r"own labels \('Subjects'\) were edited in 1 row"),
     ],
 )
 def test_an_edit_that_is_not_read_is_counted(sheet, edits, column, warning):
@@ -255,3 +261,59 @@ def test_predict_heeds_rejected_labels_and_no_others(cli, tmp_path):
     tagger = Tagger.load(MODEL)
     for records in (rows, pd.DataFrame(rows), Corpus.read(rows, TAXONOMY)):
         assert tagger.predict(records) == expected
+
+
+def edited_sheet(cli, tmp_path, records, edit, model=MODEL):
+    """The labels that are read back from the answers to some records, once `edit` has changed their frame."""
+    (tmp_path / "in.csv").write_text(records)
+    cli("predict", model, tmp_path / "in.csv", "--keep-columns", "--out", tmp_path / "out.csv")
+    frame = pd.DataFrame(table(tmp_path / "out.csv"))
+    edit(frame)
+    frame.to_csv(tmp_path / "edited.csv", index=False)
+    return Corpus.read(tmp_path / "edited.csv", Tagger.load(model).taxonomy).labels
+
+
+def cells(**edits):
+    def edit(frame):
+        for column, (row, value) in edits.items():
+            frame.loc[row, column] = value
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "labels"),
+    [
+        (cells(), [["jazz"], ["jazz"], ["jazz"], ["jazz"]]),
+        (cells(subjects=(1, "Tennis")), [["music"], ["tennis"], [], []]),
+        (cells(subjects=(1, "Tennis"), labels=(2, "optics")), [["music"], ["tennis"], ["optics"], ["jazz"]]),
+        (cells(text=(4, "typed in"), names=(4, "Tennis")), [*[["jazz"]] * 4, ["tennis"]]),
+        (cells(text=(4, "typed in"), subjects=(4, "Tennis")), [*[["jazz"]] * 4, ["tennis"]]),
+    ],
+)
+def test_untouched_rows_are_read_from_the_column_that_the_person_works_in(cli, tmp_path, edit, labels):
+    records = f"text,subjects\n{JAZZ},Music\n{JAZZ},Music\n{JAZZ},\n{JAZZ},\n"
+    assert edited_sheet(cli, tmp_path, records, edit) == labels
+
+
+def test_corrections_among_several_columns_of_the_input(cli, tmp_path):
+    levels = f"text,Category,Subcategory\n{JAZZ},Arts,Music\n"
+    assert edited_sheet(cli, tmp_path, levels, cells(Subcategory=(0, "Painting"))) == [["painting"]]
+    (tmp_path / "out.csv").unlink()
+    with pytest.raises(InputError, match="one of 'keywords' was edited"):
+        edited_sheet(cli, tmp_path, f"text,subjects,keywords\n{JAZZ},Arts,old\n", cells(keywords=(0, "Tennis")))
+
+
+def test_a_name_that_two_labels_share_stays_the_one_that_we_wrote(cli, tmp_path):
+    shared = Taxonomy(replace(label, name="Jazz") if label.id == "rowing" else label for label in TAXONOMY)
+    review.update(Tagger.load(MODEL), shared)[0].save(tmp_path / "model")
+    labels = edited_sheet(cli, tmp_path, f"text\n{JAZZ}\n", cells(names=(0, "Jazz | Tennis")), tmp_path / "model")
+    assert labels == [["jazz", "tennis"]]
+
+
+def test_a_sheet_of_an_earlier_release_shows_its_edits(cli, tmp_path):
+    def edit(frame):
+        frame["row_check"] = frame["row_check"].str.rsplit("-", n=2).str[0]
+        frame.loc[0, "subjects"] = "Tennis"
+
+    assert edited_sheet(cli, tmp_path, f"text,subjects\n{JAZZ},Music\n", edit) == [["tennis"]]

@@ -137,11 +137,7 @@ def test_no_row_vanishes(read):
     assert read("d.csv", "text\ngene expression\nname; title\nsoil water\n").texts[1] == "name; title"
     assert read("d.csv", 'text\nrye loaf\n""\n\nleek broth\n').texts == ["rye loaf", "", "leek broth"]
     assert read("d.jsonl", '{"id": "A", "title": "tools", "items": [{"name": "bolt"}]}').ids == ["A"]
-    with pytest.warns(InputWarning, match="lines 2 to 4 look like rows"):
-        read("d.tsv", 'id\ttext\na\t"Unclosed\nb\tplain\nc\tscreen 24"\n')
-    with pytest.warns(InputWarning, match="--one-document|1 row above the header"):
-        read("paper.txt", "On rye\nAbstract\nIt rises.\n")
-    assert read("paper.txt", "On rye\nAbstract\n", one_document=True).texts == ["On rye\nAbstract\n"]
+    assert read("paper.log", "On rye\nAbstract\n", one_document=True).texts == ["On rye\nAbstract\n"]
 
 
 def test_labels_in_levels_and_as_pandas_writes_them(read):

@@ -159,7 +159,7 @@ def test_annifs_corpus_as_a_spreadsheet_saves_it(read, tmp_path, line):
 
 
 def test_a_row_that_may_be_a_title_or_a_total_gets_a_warning(read, tmp_path):
-    with pytest.warns(InputWarning, match="row 3 is taken for a label"):
+    with pytest.warns(InputWarning, match="left out row 3, 'Total'"):
         taxonomy = read("t.csv", "id,name\nurn:c1,bread\nTotal,1\n")
     (tmp_path / "c.tsv").write_text("Our report\t\nrye\t<urn:c1>\n")
     with pytest.warns(InputWarning, match="line 1 has no subjects"):

@@ -29,7 +29,7 @@ def read_dicts(dicts: Sequence[Any], columns: Columns, problems: Problems, *, on
         own = set(map(heading, item)) if named else set()
         cells = {str(key): _plain_value(value) for key, value in item.items()}
         cells |= {name: None for name in named if heading(name) not in own}
-        yield Row(f"row {number}", tuple(cells), list(cells.values()))
+        yield Row(f"row {number}", tuple(cells), list(cells.values()), is_object=True)
 
 
 def _plain_value(value: Any) -> Any:

@@ -4,32 +4,33 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from hiergraph.errors import LOG, InputError, Problems, counted, warn, warn_count
 from hiergraph.io.documents import annif
+from hiergraph.io.documents.column_use import ColumnUse
 from hiergraph.io.documents.columns import Columns, Places
+from hiergraph.io.documents.corrections import check_named, read_corrected, with_all_edits
 from hiergraph.io.documents.dicts import read_dicts
 from hiergraph.io.documents.kept_columns import keep_cells
-from hiergraph.io.documents.sheets import Sheet
-from hiergraph.io.documents.text_folder import read_folder, read_one_text
+from hiergraph.io.documents.label_cells import labels_of_cells
+from hiergraph.io.documents.prose import is_prose
+from hiergraph.io.documents.text_folder import PAGES, PROSE, read_folder, read_one_text
 from hiergraph.io.documents.xml_records import read_xml_records
 from hiergraph.io.files import check_readable, encoded, ending, first_bytes, read_lines
-from hiergraph.io.records import Cell, Document, Heading, Levels, Row, check_limit, check_text
-from hiergraph.io.tables.cells import as_text, heading, joined_text, split_cell
+from hiergraph.io.records import Document, Row, check_limit, check_text
+from hiergraph.io.tables.cells import as_text, joined_text, split_cell
 from hiergraph.io.tables.dates import as_date
 from hiergraph.io.tables.frames import read_frame, read_parquet
 from hiergraph.io.tables.jsonl import read_objects
 from hiergraph.io.tables.table import WORKBOOKS, read_table, show_header
 from hiergraph.io.xml_files import is_xml
 
-# How many lines are looked at to tell Annif's corpus from a table.
+# How many lines are looked at to tell a table from Annif's corpus and from prose.
 _LINES_SEEN = 20
-# The endings of files that may be one text, and no table.
-_PROSE = (".txt", ".text", ".md")
 
 
 def source_name(source: Any) -> str:
@@ -63,57 +64,67 @@ def read_documents(
     A file in a folder that cannot be read is named in a warning; `with_unreadable` also yields a document for it.
     """
     find = lru_cache(100)(columns.find)
+    lacking_text = lru_cache(100)(columns.lacking_text)
+    with_labels = labelled is not False
+    use = ColumnUse(with_labels)
+    unread_edits: Counter[str | None] = Counter()
+    rows = _rows(source, columns, problems, fields_optional, with_unreadable)
     count = 0
-    header: dict[str, None] = {}
-    unread: Counter[str] = Counter()
-    last_header: tuple[str, ...] = ()
-    described = None
-    for count, row in enumerate(_rows(source, columns, problems, fields_optional), 1):
+    for number, (row, edits) in enumerate(with_all_edits(rows) if with_labels else zip(rows, repeat(set[str]())), 1):
+        if not row.is_object and (lacking := lacking_text(row.header)):
+            problems.add("", columns.lack_of(lacking, row.header))
+            break
         try:
-            if row.header is not last_header:
-                header |= dict.fromkeys(row.header if len(header) < 1000 else ())
-                last_header = row.header
             places = find(row.header)
-            document = _document(row, places, count, labelled is not False)
-            described = described or _describe(source, row.header, places, columns, labelled is not False)
+            document = _document(row, places, number, with_labels)
+            use.add(row, places, document)
             if keep:
                 document.kept = keep_cells(row, places)
-            if places.sheet and labelled is not False:
-                warning = _check_sheet(document, row, places, places.sheet, bool(columns.labels))
-                unread.update([warning] if warning else [])
+            if places.sheet and with_labels and columns.labels:
+                unread_edits[check_named(document, row, places, places.sheet)] += 1
+            elif places.sheet and with_labels and places.sheet.forms:
+                read_corrected(document, row, places.sheet, edits)
         except InputError as error:
             problems.add(row.where, error)
         except RecursionError:
             problems.add(row.where, "it is nested too deeply")
         else:
             if with_unreadable or not document.unreadable:
+                count += 1
                 yield document
     if not count and not problems.found:
         problems.add("", "the file holds no documents")
+    header = list(use.header)
     try:
         if (labelled or (labelled is None and columns.labels)) and not problems.found:
-            columns.check_labels(list(header))
+            columns.check_labels(header)
         if not fields_optional and not problems.found:
-            columns.check_fields(list(header))
+            columns.check_fields(header)
     except InputError as error:
         problems.add("", error)
     problems.check()
-    LOG.info("read %s as %s (%s): %s", problems.source, problems.form, described, counted(count, "document"))
-    for warning, rows in unread.items():
-        warn_count(rows, "row", f"{warning}, in {problems.source}")
+    LOG.info("read %s as %s (%s): %s", problems.source, problems.form, use.describe(), counted(count, "document"))
+    if lacking := columns.lacking_text(header):
+        warn(f"{problems.source}: the model also learned from {show_header(lacking)}, which no document has")
+    if not (columns.text or columns.trained_text):
+        use.warn_of_unread_prose(problems.source)
+    for warning in filter(None, unread_edits):
+        warn_count(unread_edits[warning], "row", f"{warning}, in {problems.source}")
 
 
-def _rows(source: Any, columns: Columns, problems: Problems, fields_optional: bool) -> Iterator[Row]:
+def _rows(
+    source: Any, columns: Columns, problems: Problems, fields_optional: bool, with_unreadable: bool
+) -> Iterator[Row]:
     if isinstance(source, list | tuple):
         return read_dicts(source, columns, problems, one_text_suffices=fields_optional)
     if not isinstance(source, str | PathLike):
         problems.form = "a table"
         return read_frame(source)
     if str(source) != "-" and Path(source).is_dir():
-        return read_folder(Path(source), columns.encoding, problems)
+        return read_folder(Path(source), columns.encoding, problems, goes_on=with_unreadable)
     source, kind = encoded(source, columns.encoding), ending(source)
     check_readable(source)
-    if kind == ".pdf" or columns.one_document:
+    if kind in PAGES or columns.one_document:
         return read_one_text(source, problems)
     if kind == ".parquet":
         problems.form = "Parquet"
@@ -125,32 +136,24 @@ def _rows(source: Any, columns: Columns, problems: Problems, fields_optional: bo
     if is_xml(source):
         return read_xml_records(source, problems)
     if kind in WORKBOOKS:
-        return read_table(source, columns.score, columns.wanted, problems)
+        return read_table(source, columns.score, columns.wanted, problems, choose_sheets=columns.choose_sheets)
     lines = read_lines(source)
     top = list(islice(lines, 1))
     while top and not top[-1].strip() and (line := next(lines, None)):
         top.append(line)
+    if kind in PROSE:
+        top += islice(lines, _LINES_SEEN)
+        if is_prose(top, columns) and not annif.find_separator(top, columns):
+            return read_one_text(source, problems)
     is_json = kind not in (".csv", ".tsv") and "".join(top).lstrip().startswith(("{", "["))
     if is_json or kind in (".json", ".jsonl", ".ndjson"):
         is_row = partial(columns.is_document, one_a_line=kind in (".jsonl", ".ndjson"))
         return read_objects(source, problems, chain(top, lines), is_row)
-    top += islice(lines, _LINES_SEEN)
+    top += islice(lines, max(_LINES_SEEN + 1 - len(top), 0))
     if separator := annif.find_separator(top, columns):
         return annif.read_corpus(chain(top, lines), separator, problems)
-    hint = "; --one-document takes the whole file for one text" if kind in _PROSE else ""
+    hint = "; --one-document takes the whole file for one text" if kind in PROSE else ""
     return read_table(source, columns.score, columns.wanted + hint, problems, chain(top, lines))
-
-
-def _describe(source: Any, header: Sequence[str], places: Places, columns: Columns, labelled: bool) -> str:
-    """Say which columns are read, and warn where those may not be the ones that were meant."""
-    text = [header[place] for place in places.text]
-    if not columns.text and not set(map(heading, columns.trained_text)) <= set(map(heading, text)):
-        trained = show_header(columns.trained_text)
-        warn(f"{source_name(source)}: the model learned from {trained}, but here the text is {show_header(text)}")
-    if len(header) == 1 and isinstance(source, str | PathLike) and ending(source) in _PROSE:
-        warn(f"{source}: each line under {header[0]!r} is a document here; --one-document takes the whole file for one")
-    roles = {"ids": [] if places.id is None else [places.id], "text": places.text, "labels": places.labels * labelled}
-    return "; ".join(f"{role} from {show_header([header[at] for at in own])}" for role, own in roles.items() if own)
 
 
 def _document(row: Row, places: Places, number: int, with_labels: bool) -> Document:
@@ -169,7 +172,7 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
         id=str(number) if id == "" else id,
         text=text,
         labels=[],
-        rejected=_labels(cell(places.rejected)),
+        rejected=[] if places.rejected is None else labels_of_cells([values[places.rejected]]),
         complete_to_level=None,
         where=row.where,
         has_own_id=id != "",
@@ -185,10 +188,7 @@ def _document(row: Row, places: Places, number: int, with_labels: bool) -> Docum
     for name, own in places.links.items():
         document.links[name] = _values(name, [values[place] for place in own], _split_ids)
     if with_labels:
-        document.labels = [label for place in places.labels for label in _labels(values[place])]
-        if places.are_levels and document.labels[1:]:
-            document.labels = [path := Levels(" > ".join(cells := document.labels))]
-            path.cells = cells
+        document.labels = labels_of_cells([values[place] for place in places.labels], places.are_levels)
         document.complete_to_level = check_limit(cell(places.complete_to_level))
     return document
 
@@ -209,39 +209,3 @@ def _split_ids(cell: str) -> list[str]:
     """Split a cell of ids. Where it has no other separator, commas part them, which they do not in `Smith, J.`."""
     ids = split_cell(cell)
     return cell.split(",") if ids == [cell.strip()] else ids
-
-
-def _check_sheet(document: Document, row: Row, places: Places, sheet: Sheet, is_named: bool) -> str | None:
-    """Note the cells of a corrected sheet that must agree with the labels, and return a warning for any other edit.
-
-    `is_named` says that the user has named the column of labels, and so has settled which one counts.
-    """
-    read = [form for form, place in sheet.forms.items() if place in places.labels]
-    if not read and sheet.forms and not is_named:
-        raise InputError("these answers have lost their column 'labels'; name the one to read with --label-column")
-    edited = sheet.edited(row.values)
-    if len(read) == 1:
-        cells = sheet.restatements(row.values, read[0], edited)
-        document.restatements = [each._replace(must_agree=each.must_agree and not is_named) for each in cells]
-    if edited and not read and (ours := edited.intersection(sheet.forms)):
-        return f"the column {min(ours)!r} was edited in {{}}, but --label-column does not name it"
-    if edited and "theirs" in edited and set(places.labels).isdisjoint(sheet.theirs):
-        theirs = show_header([row.header[place] for place in sheet.theirs])
-        return f"the input's own labels ({theirs}) were edited in {{}}, but are read only if --label-column names them"
-    return None
-
-
-def _labels(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [Cell(value.strip())] if value.strip() else []
-    labels: list[str] = []
-    for item in value if isinstance(value, list | tuple | set) else [value]:
-        if isinstance(item, Heading):
-            labels.append(item)
-            continue
-        if isinstance(item, dict):
-            item = next((item[key] for key in ("id", "uri", "name", "label") if key in item), item)
-        if isinstance(item, dict | bool):
-            raise InputError(f"expected a label, got {str(item)[:60]}")
-        labels.append(" > ".join(filter(None, map(as_text, item))) if isinstance(item, list | tuple) else as_text(item))
-    return [label for label in labels if label.strip()]

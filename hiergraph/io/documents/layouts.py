@@ -48,16 +48,12 @@ class KeptColumnsLayout(Layout):
             for result in results:
                 kept = {name: as_cell(cell) for name, cell in result["kept"].items()}
                 names |= dict.fromkeys(kept)
-                text = "" if "text" in map(heading, kept) else result["text"]
-                print(json.dumps([kept, text, self.cells(result)]), file=waiting)
+                print(json.dumps([kept, self.cells(result)]), file=waiting)
             header = [self.header[0], *names, *self.header[1:], CHECK_COLUMN]
             yield header
             sheet = find_sheet(list(map(heading, header)))
-            text_column = next((name for name in names if heading(name) == "text"), None)
             waiting.seek(0)
-            for kept, text, (id, *ours) in map(json.loads, waiting):
-                if text_column and text:  # where other rows have `text`, this row's title would not be read back
-                    kept[text_column] = text
+            for kept, (id, *ours) in map(json.loads, waiting):
                 row = [id, *(kept.get(name, "") for name in names), *ours]
                 yield [*row, sheet.checksums(row)]
 

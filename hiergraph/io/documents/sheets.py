@@ -1,6 +1,6 @@
 """Recognize a table of our own answers, and tell which of its cells were edited.
 
-Such a sheet gives its labels as ids, as names and as notations, and only one of those columns is read. Where they
+Such a sheet gives labels as ids, as names, as notations and in the input's own column. Where those
 disagree, the cells do not show which was corrected. So each row carries checksums of them, under `row_check`.
 """
 
@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from hiergraph.io.records import Restatement
 from hiergraph.io.tables.cells import as_text, heading, plain
 
 KNOWN_COLUMN, CHECK_COLUMN = "known_labels", "row_check"
 LABEL_FORMS = ("labels", "names", "notations")
 _RESERVED = re.compile(r"(input)*(id|labels\d*|(other)?(labels|names|notations|scores)|knownlabels|reason|rowcheck)")
 _MARKS = {"otherlabels", "othernames", "knownlabels", "rowcheck"}
-_CHECK = re.compile(r"c(-[0-9a-f]{6}){4}")
+_CHECK = re.compile(r"c(-[0-9a-f]{6}){4,6}")
 
 
 def kept_name(name: str) -> str:
@@ -32,48 +31,53 @@ def is_sheet(headings: Sequence[str]) -> bool:
     return not _MARKS.isdisjoint(headings)
 
 
+def is_ours(name: str) -> bool:
+    """Whether this is the name of a column that we write into answers."""
+    return bool(_RESERVED.fullmatch(heading(name))) and not heading(name).startswith("input")
+
+
 class Sheet(NamedTuple):
     """Where a sheet has labels.
 
     Attributes:
         forms: The index of each of `LABEL_FORMS` that it has.
-        theirs: The indices of the input's own columns of labels.
-        check: The index of the checksums.
+        known: That of the known labels, if it is from `complete`.
+        theirs: Those of the columns that the input's own labels are read from.
+        are_levels: Whether `theirs` spell one path.
+        all_theirs: Those of all the input's columns that are headed as labels, such as keywords beside subjects.
+        check: That of the checksums.
     """
 
     forms: dict[str, int]
+    known: list[int]
     theirs: list[int]
+    are_levels: bool
+    all_theirs: list[int]
     check: int | None
+
+    def parts(self) -> dict[str, list[int]]:
+        """The columns behind each checksum, in order."""
+        forms = {form: [self.forms[form]] if form in self.forms else [] for form in LABEL_FORMS}
+        return forms | {"all_theirs": self.all_theirs, "theirs": self.theirs, "known": self.known}
 
     def checksums(self, values: Sequence[Any]) -> str:
         """Return the `row_check` of a row."""
-        groups = [*([self.forms[form]] if form in self.forms else [] for form in LABEL_FORMS), self.theirs]
-        return "-".join(["c", *(_checksum([values[place] for place in group]) for group in groups)])
+        return "-".join(["c", *(_checksum([values[place] for place in own]) for own in self.parts().values())])
 
     def edited(self, values: Sequence[Any]) -> set[str] | None:
-        """Return which of `LABEL_FORMS` and `theirs` have changed in a row, or None if it has no checksums."""
+        """Return which of `parts` have changed in a row, or None if it has no checksums."""
         written = "" if self.check is None else as_text(values[self.check]).strip().lower()
         if not _CHECK.fullmatch(written):
             return None
-        parts = zip(
-            (*LABEL_FORMS, "theirs"), written.split("-")[1:], self.checksums(values).split("-")[1:], strict=True
-        )
-        present = {*self.forms, *(["theirs"] if self.theirs else [])}
-        return {part for part, before, now in parts if before != now} & present
-
-    def restatements(self, values: Sequence[Any], read: str, edited: set[str] | None) -> list[Restatement]:
-        """Return the cells that must agree with the column `read`, because a correction in them would be lost."""
-        found = []
-        for form, place in self.forms.items():
-            cell = as_text(values[place]).strip()
-            if form == read or (edited is not None and form not in edited):
-                continue
-            # Emptying a cell that one's own correction has made stale is no correction.
-            if cell or (edited is not None and read not in edited):
-                found.append(
-                    Restatement(form, cell, read, as_text(values[self.forms[read]]).strip(), edited is not None)
-                )
-        return found
+        parts = self.parts()
+        before = dict(zip(parts, written.split("-")[1:], strict=False))
+        edited = {
+            part
+            for part, checksum in before.items()
+            if parts[part] and checksum != _checksum([values[place] for place in parts[part]])
+        }
+        # A sheet of an earlier release has only the first four checksums.
+        return edited | {"theirs"} if "theirs" not in before and "all_theirs" in edited else edited
 
 
 def _checksum(cells: Sequence[Any]) -> str:

@@ -1,36 +1,42 @@
-"""Read documents that are whole files: one text or PDF, or a folder of them. A folder may also be one Parquet table."""
+"""Read documents that are whole files: a text, a web page or a PDF, or a folder of those or of Parquet parts."""
 
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hiergraph.errors import InputError, Problems, warn, warn_count
+from hiergraph.errors import InputError, Problems, counted, warn, warn_count
+from hiergraph.io.documents.web_pages import visible_text
 from hiergraph.io.files import Source, encoded, ending, opened, read_lines
-from hiergraph.io.records import MAX_DOCUMENT_BYTES, Row
+from hiergraph.io.records import MAX_DOCUMENT_BYTES, Row, Unreadable
 from hiergraph.io.tables.frames import read_parquet_parts
+from hiergraph.io.tables.table import show_header
 
-_TEXTS, _LABEL_LISTS = (".txt", ".text", ".md"), (".key", ".tsv")
+# The endings of plain text, which may also be a table.
+PROSE = (".txt", ".text", ".md")
+# The endings of files that are always one document.
+PAGES = (".pdf", ".html", ".htm", ".xhtml")
+# The endings of the files that list the labels of a document of the same name, as Annif has them.
+_LABEL_LISTS = (".key", ".tsv")
+_HEADER = ("id", "text", "labels")
 
 
 def read_one_text(path: Source, problems: Problems) -> Iterator[Row]:
-    """Yield the one row of a text file or a PDF."""
+    """Yield the one row of a text file, a web page or a PDF."""
     problems.form = "one document"
     yield Row("", ("id", "text"), (Path(path).name, _text(path)))
 
 
-def read_folder(folder: Path, encoding: str | None, problems: Problems) -> Iterator[Row]:
-    """Yield a row for each text file or PDF under the folder, or else the rows of its Parquet files.
+def read_folder(folder: Path, encoding: str | None, problems: Problems, *, goes_on: bool) -> Iterator[Row]:
+    """Yield a row for each file under the folder, or else the rows of its Parquet files.
 
     The labels of `x.txt` are in `x.key` or `x.tsv`, one a line. Without those, its subfolders form one label path.
+    A file that gives no text is named in a warning, and its row says why. A text that cannot be opened or decoded
+    is an error, unless the job `goes_on`.
     """
-    files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
-    files = [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
-    lists = {_base(path): path for path in files if ending(path) in _LABEL_LISTS}
-    extracted = {_base(path) for path in files if ending(path) in _TEXTS}
-    texts = [
-        path for path in files if ending(path) in _TEXTS or (ending(path) == ".pdf" and _base(path) not in extracted)
-    ]
-    parts = [path for path in files if ending(path) == ".parquet"]
+    entries = [path for path in sorted(folder.rglob("*")) if path.is_symlink() or not path.is_dir()]
+    files = [path for path in entries if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+    texts = {path for path in files if ending(path) in (*PROSE, *PAGES)}
+    parts = [path for path in files if ending(path) == ".parquet" and path.is_file()]
     if parts and len(parts) >= len([path for path in texts if path.stem.lower() != "readme"]):
         others = sum(path not in parts and not path.name.startswith("_") for path in files)  # such as Spark's _SUCCESS
         warn_count(others, "file", f"skipped {{}} with no ending .parquet in {folder}")
@@ -38,26 +44,46 @@ def read_folder(folder: Path, encoding: str | None, problems: Problems) -> Itera
         yield from read_parquet_parts(folder, parts)
         return
     if not texts:
-        raise InputError(f"{folder}: the folder holds no .txt, .pdf or .parquet files")
-    problems.form, others = "a folder of texts", len(files) - len(texts) - len(lists.keys() & set(map(_base, texts)))
-    warn_count(others, "file", f"skipped {{}} with no ending such as .txt, or beside a text of that name, in {folder}")
-    for path in texts:
+        raise InputError(f"{folder}: the folder holds no .txt, .html, .pdf or .parquet files")
+    hidden = len(entries) - len(files)
+    problems.form = "a folder of texts" + (f", without {counted(hidden, 'hidden file')}" if hidden else "")
+    bases = {_base(path) for path in files if ending(path) not in _LABEL_LISTS}
+    lists = {_base(path): path for path in files if ending(path) in _LABEL_LISTS and _base(path) in bases}
+    extracted = {_base(path) for path in files if ending(path) in PROSE}
+    originals = {path for path in files if ending(path) == ".pdf" and _base(path) in extracted}
+    warn_count(len(originals), "PDF", f"skipped {{}} beside a text of that name, in {folder}")
+    documents = [path for path in files if path not in originals and path != lists.get(_base(path))]
+    unknown = [path.relative_to(folder).as_posix() for path in documents if path not in texts]
+    warn_count(len(unknown), "file", f"skipped {{}} of a kind that is not read, in {folder}: {show_header(unknown)}")
+    for path in documents:
         place = path.relative_to(folder)
+        empty = Row(place.as_posix(), _HEADER, (place.as_posix(), "", []))
+        if path not in texts:
+            yield empty._replace(unreadable="unsupported_format")
+            continue
         try:
             labels = [" > ".join(place.parent.parts)]
             if _base(path) in lists:
                 labels = [line.split("\t")[0] for line in read_lines(encoded(lists[_base(path)], encoding))]
+            if not path.is_file():
+                raise _NoTextError(f"{path}: this is no file, or a link to none", "unreadable_file")
             text = _text(encoded(path, encoding))
-        except _NoTextError as error:
-            warn(f"skipped 1 file: {error}")
         except InputError as error:
-            problems.add("", error)
+            if goes_on or isinstance(error, _NoTextError):
+                warn(f"skipped 1 file: {error}")
+                yield empty._replace(unreadable=error.reason if isinstance(error, _NoTextError) else "unreadable_file")
+            else:
+                problems.add("", error)
         else:
-            yield Row(place.as_posix(), ("id", "text", "labels"), (place.as_posix(), text, labels))
+            yield empty._replace(values=(place.as_posix(), text, labels))
 
 
 class _NoTextError(InputError):
-    """A PDF is scanned, locked or damaged."""
+    """A file is scanned, locked, damaged or missing, so that no flag would help."""
+
+    def __init__(self, message: str, reason: Unreadable) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 def _base(path: Path) -> Path:
@@ -65,15 +91,16 @@ def _base(path: Path) -> Path:
 
 
 def _text(path: Source) -> str:
-    """Read a text file or a PDF, stopping just past the size limit so that the caller can report it."""
+    """Read a text file, a web page or a PDF, stopping just past the size limit so that the caller can report it."""
     pieces, size = [], 0
     for piece in _pages(path) if ending(path) == ".pdf" else read_lines(path):
         pieces.append(piece)
         if (size := size + len(piece)) > MAX_DOCUMENT_BYTES:
             break
     if ending(path) == ".pdf" and not any(map(str.strip, pieces)):
-        raise _NoTextError(f"{path}: this PDF has no text; a scan needs OCR first")
-    return "".join(pieces)
+        raise _NoTextError(f"{path}: this PDF has no text; a scan needs OCR first", "no_text")
+    is_html = ending(path) in PAGES and ending(path) != ".pdf"
+    return visible_text("".join(pieces)) if is_html and size <= MAX_DOCUMENT_BYTES else "".join(pieces)
 
 
 def _pages(path: Source) -> Iterable[str]:
@@ -85,4 +112,4 @@ def _pages(path: Source) -> Iterable[str]:
                 # PDFium marks a hyphen at the end of a line, and leaves out the line break.
                 yield re.sub("[\x02\ufffe]", "", page.get_textpage().get_text_bounded()).replace("\r\n", "\n") + "\n"
     except pypdfium2.PdfiumError as error:
-        raise _NoTextError(f"{path}: this PDF is locked or damaged ({error})") from None
+        raise _NoTextError(f"{path}: this PDF is locked or damaged ({error})", "unreadable_file") from None

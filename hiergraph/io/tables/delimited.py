@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from hiergraph.errors import InputError, warn
 from hiergraph.io.records import MAX_DOCUMENT_BYTES
@@ -17,6 +17,14 @@ TITLE_ROWS = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # A table that was copied out of Markdown keeps these lines around it.
 _FENCE = re.compile(r"```\w*\s*")
+
+
+class Worksheet(NamedTuple):
+    """One sheet of a workbook. Its grid has each row with its number."""
+
+    title: str
+    is_hidden: bool
+    grid: Grid
 
 
 class QuotedBlank(str):
@@ -72,26 +80,50 @@ def _records(lines: Iterator[str], separator: str, source: object) -> Grid:
         return taken[-1]
 
     number = 1
+    width = 0
     while True:
         try:
             cells = next(csv.reader(iter(next_line, ""), delimiter=separator, strict=True, skipinitialspace=True), None)
+            if cells is None:
+                return
+            is_stray = separator == "\t" and _are_whole_rows(taken, cells, separator, width)
         except csv.Error as error:
             if separator != "\t":
                 cause = "is too long; the limit is 10 MB a document" if "limit" in str(error) else "has a stray quote"
                 raise InputError(f"{source}: row {number}: a cell {cause}") from None
+            cells = []
+            is_stray = True
+        if is_stray:
             # Many programs write TSV with no quoting, so there a stray quote is part of the text.
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
             cells = taken[0].rstrip("\r\n").split("\t")
-        if cells is None:
-            return
         if _FENCE.fullmatch(taken[0]):
             cells = []
         elif taken[0].strip() == '""':
             cells = [QuotedBlank()]
-        elif separator == "\t" and taken[1:] and all(line.count("\t") == len(cells) - 1 > 0 for line in taken):
+        elif taken[1:] and _may_be_rows(taken, cells, separator, width):
             lines_read = f"lines {number} to {number + len(taken) - 1}"
             warn(f"{source}: {lines_read} look like rows, but a quote joins them into one; remove it if it is stray")
         yield number, [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
+        width = max(width, len(cells))
         number += len(taken)
         taken.clear()
+
+
+def _are_whole_rows(lines: list[str], cells: list[str], separator: str, width: int) -> bool:
+    """Whether the lines that quotes have made one record of are rather rows of a table of this width."""
+    if '"' not in lines[0] or width < 2 or (len(lines) == 1 and len(cells) >= width):
+        return False
+    widths = [line.count(separator) + 1 for line in lines if line.strip()]
+    # A row may leave out its last empty cells.
+    is_whole = widths[0] == widths[-1] == width or 2 * widths.count(width) > len(widths)
+    return is_whole and max(widths) == width
+
+
+def _may_be_rows(lines: list[str], cells: list[str], separator: str, width: int) -> bool:
+    """Whether a record of several lines leaves a doubt that it is one."""
+    if separator == "\t":
+        return width == 1 or (any("\t" in cell for cell in cells) and lines[0].count("\t") + 1 == width)
+    # In prose a space follows each comma.
+    return _are_whole_rows([line.replace(f"{separator} ", " ") for line in lines], cells, separator, width)

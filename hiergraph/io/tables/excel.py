@@ -20,7 +20,7 @@ from openpyxl.utils.escape import unescape
 from hiergraph.errors import InputError
 from hiergraph.io.files import Source, check_unpacked_size, opened
 from hiergraph.io.tables.cells import as_text
-from hiergraph.io.tables.delimited import Grid
+from hiergraph.io.tables.delimited import Grid, Worksheet
 
 _MOST_ROWS, _MOST_CHARACTERS = 1_048_576, 32_767
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -44,8 +44,8 @@ _ZEROS = re.compile(r"[#,]*(0+(?:\.(0+))?)(?:_.|\\ )*(?:;.*)?")
 _MOST_DIGITS = 15
 
 
-def read_sheets(path: Source) -> Iterator[tuple[str, Grid]]:
-    """Yield each visible sheet's title and its rows, with the cells as text."""
+def read_sheets(path: Source) -> Iterator[Worksheet]:
+    """Yield each sheet, with the cells as text."""
     with opened(path) as file:
         content = file.read()
 
@@ -66,8 +66,7 @@ def read_sheets(path: Source) -> Iterator[tuple[str, Grid]]:
         return list(sheet.iter_rows(values_only=True))
 
     for sheet in workbook(False).worksheets:
-        if sheet.sheet_state == "visible":
-            yield sheet.title, _grid(sheet, partial(results, sheet.title), path)
+        yield Worksheet(sheet.title, sheet.sheet_state != "visible", _grid(sheet, partial(results, sheet.title), path))
 
 
 def write_sheet(rows: Iterable[Sequence[Any]], path: Path) -> None:

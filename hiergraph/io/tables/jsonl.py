@@ -53,7 +53,7 @@ def read_objects(
         is_list = isinstance(item, list) and (not where or _is_list_of_objects(item))
         for place, row in ((f"item {n}", row) for n, row in enumerate(item, 1)) if is_list else [(where, item)]:
             if isinstance(row, dict):
-                yield Row(place, tuple(row), list(row.values()))
+                yield Row(place, tuple(row), list(row.values()), is_object=True)
             else:
                 problems.add(place, 'expected an object such as {"text": ..., "labels": [...]}')
 

@@ -16,6 +16,7 @@ from hiergraph.io.taxonomies.options import ALIASES, DESCRIPTIONS, FLAGS, Option
 from hiergraph.io.taxonomies.parents import check_no_parents, link_parents
 from hiergraph.io.taxonomies.paths import LabelPath, labels_of_paths
 from hiergraph.io.taxonomies.retired import current_labels
+from hiergraph.io.taxonomies.totals import without_totals
 
 WANTED = f"expected the columns id, parent and name, or one column a level; name others with {FLAGS}"
 _CHILDREN = ("child", "childid")
@@ -42,9 +43,7 @@ def labels_of_table(rows: Iterable[Row], options: Options, problems: Problems) -
     problems.check()
     if not rows:
         return []
-    if re.fullmatch(r"(grand|sub)?(total|sum)s?", heading(rows[-1].values[0][:20])) and rows[1:]:
-        warn(f"{problems.source}: {rows[-1].where} is taken for a label; remove it if it is a spreadsheet's total")
-    table = _Table(rows, options, problems)
+    table = _Table(without_totals(rows, problems.source), options, problems)
     try:
         labels = list(table.labels())
     except InputError as error:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hiergraph.errors import Problems
+from hiergraph.errors import Problems, warn
 from hiergraph.io.records import MAX_LEVELS, Label
 from hiergraph.io.tables.cells import plain
+from hiergraph.io.taxonomies.totals import is_total
 
 _WITH_ID = re.compile(r"([^\s>]+)(?:\s+[-:]\s+|\s*\t\s*)(.+)|(\d+)[,;]\s*(.+)")
 
@@ -60,6 +61,9 @@ def read_paths(lines: Iterable[str], problems: Problems) -> Iterator[Label]:
     """Read labels from one path a line, with or without leading ids. Lines that start with `#` are skipped."""
     problems.form = "a list of names or paths"
     rows = [(f"line {n}", line.rstrip()) for n, line in enumerate(lines, 1) if line.strip() and line[0] != "#"]
+    if rows[1:] and is_total([rows[-1][1].strip()]):
+        where, line = rows.pop()
+        warn(f"{problems.source}: left out {where}, {line!r}, as a spreadsheet's total; move it up if it is a label")
     if not any(">" in line for _, line in rows) and len({len(line) - len(line.lstrip()) for _, line in rows}) > 1:
         problems.add("", "indenting gives no parents; write each label's whole path, as in A > B > C")
     matches = [_WITH_ID.fullmatch(line.strip()) for _, line in rows]
