@@ -35,4 +35,5 @@ def find_candidates(scorer: Scorer, texts: Sequence[str], query: Query) -> Candi
 
 def warn_truncated(count: int, scorer: Scorer) -> None:
     """Warn of texts that were longer than a model reads."""
-    warn_count(count, "text", f"{{}} cut after {scorer.vocabulary.max_tokens:,} tokens (the setting max_tokens)")
+    if count:
+        warn_count(count, "text", f"{{}} cut after {scorer.vocabulary.max_tokens:,} tokens (the setting max_tokens)")

@@ -38,7 +38,8 @@ class Config:
             None trains them with AdamW too.
         weight_decay: AdamW's decoupled weight decay.
         schedule: `cycle` warms up and then anneals to zero; `constant` holds the rate.
-        max_tokens: A text is cut after this many tokens.
+        max_tokens: Cut a text after this many tokens, and for a pretrained encoder after its first piece.
+            None reads it whole.
         max_words: The size of the vocabulary.
         vectors: A GloVe or word2vec text file to start from. None derives vectors from the corpus.
         raw_vectors: Take that file's vectors as they are. By default they get unit length and a little noise.
@@ -54,7 +55,7 @@ class Config:
     embedding_rate: PositiveFloat | None = 0.03
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["cycle", "constant"] = "cycle"
-    max_tokens: Count = 5000
+    max_tokens: Count | None = None
     max_words: Count = 100_000
     vectors: Path | None = None
     raw_vectors: bool = False

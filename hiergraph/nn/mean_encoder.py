@@ -17,9 +17,8 @@ class MeanEncoder(Encoder):
         transformers, description = import_extra("transformers"), arrays.json("description")
         config = transformers.AutoConfig.for_model(**description["config"])
         network = transformers.AutoModel.from_config(config, trust_remote_code=False)
-        super().__init__(
-            network, config.hidden_size, description["max_tokens"], description["digest"] if cached else None
-        )
+        cache_key = description["digest"] if cached else None
+        super().__init__(network, config.hidden_size, description["max_tokens"], cache_key, reads_whole=False)
         self.description = description
         self.tokenizer = import_extra("tokenizers").Tokenizer.from_str(description["tokenizer"])
         self.tokenizer.enable_truncation(self.max_tokens)
@@ -28,6 +27,9 @@ class MeanEncoder(Encoder):
 
     def to_arrays(self) -> ArrayDict:
         return {"description": json_array(self.description)} | prefixed("weights", weight_arrays(self))
+
+    def count_tokens(self, texts: list[str]) -> list[int]:
+        return [sum(each.attention_mask) for each in self.tokenizer.encode_batch(texts)]
 
     def pool(self, texts: list[str], are_names: bool) -> Tensor:
         batch = self.tokenizer.encode_batch(texts)

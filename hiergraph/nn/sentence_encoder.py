@@ -28,27 +28,28 @@ _MOST_TOKENS = 8192
 class SentenceEncoder(Encoder):
     """A `SentenceTransformer`. Texts get its prompt for documents, and labels' names its prompt for queries."""
 
-    def __init__(self, network: Any, files: ArrayDict, cached: bool) -> None:
+    def __init__(self, network: Any, files: ArrayDict, cached: bool, reads_whole: bool = True) -> None:
         digest = hashlib.sha256()
         for name, content in sorted(files.items()) if cached else ():
             digest.update(name.encode() + content.tobytes())
         max_tokens = min(network.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
-        super().__init__(network, network.get_embedding_dimension(), max_tokens, digest.hexdigest() if cached else None)
+        cache_key = digest.hexdigest() if cached else None
+        super().__init__(network, network.get_embedding_dimension(), max_tokens, cache_key, reads_whole)
         self.files = files
 
     @classmethod
-    def fetch(cls, name: str | Path, cached: bool) -> SentenceEncoder:
+    def fetch(cls, name: str | Path, cached: bool, reads_whole: bool = True) -> SentenceEncoder:
         """Load a pretrained encoder from Hugging Face or from a folder."""
         try:
             network = _load(name)
-            return cls(network, _files(network), cached)
+            return cls(network, _files(network), cached, reads_whole)
         except InputError:
             raise
         except (OSError, ValueError, AttributeError, TypeError) as error:
             raise InputError(f"cannot load the encoder {str(name)!r}: {str(error).splitlines()[0]}") from None
 
     @classmethod
-    def from_arrays(cls, arrays: CheckedArrays, cached: bool) -> SentenceEncoder:
+    def from_arrays(cls, arrays: CheckedArrays, cached: bool, reads_whole: bool = True) -> SentenceEncoder:
         files = {name: arrays.take(f"files.{name}", np.uint8, None) for name in arrays.group("files").unchecked()}
         arrays.require(all(map(_FILE.fullmatch, files)), "files", "has a file that no encoder has")
         modules = json.loads(files["modules.json"].tobytes())
@@ -58,18 +59,28 @@ class SentenceEncoder(Encoder):
             for name, content in files.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content.data)
-            return cls(_load(folder, local_files_only=True), files, cached)
+            return cls(_load(folder, local_files_only=True), files, cached, reads_whole)
 
     def to_arrays(self) -> ArrayDict:
         return prefixed("files", _files(self.network) if self.trainable else self.files)
 
+    def count_tokens(self, texts: list[str]) -> list[int]:
+        batch = self._tokenized(texts, "document")
+        # A network of static word vectors has no mask, and no limit.
+        return batch["attention_mask"].sum(1).tolist() if "attention_mask" in batch else [0] * len(texts)
+
     def pool(self, texts: list[str], are_names: bool) -> Tensor:
-        network: Any = self.network
-        names = (*(("query",) if are_names else ("document", "passage", "corpus")), network.default_prompt_name)
-        prompt, task = next(filter(None, map(network.prompts.get, names)), None), "query" if are_names else "document"
-        batch = network.preprocess(texts, prompt=prompt, task=task)
+        task = "query" if are_names else "document"
+        batch = self._tokenized(texts, task)
         batch = {key: each.to(self.device) if isinstance(each, Tensor) else each for key, each in batch.items()}
-        return network(batch, task=task)["sentence_embedding"][:, : self.dim]
+        return self.network(batch, task=task)["sentence_embedding"][:, : self.dim]
+
+    def _tokenized(self, texts: list[str], task: str) -> dict[str, Any]:
+        """The network's inputs for some texts, after its prompt for the task `query` or `document`."""
+        network: Any = self.network
+        names = ("query",) if task == "query" else ("document", "passage", "corpus")
+        prompt = next(filter(None, map(network.prompts.get, (*names, network.default_prompt_name))), None)
+        return network.preprocess(texts, prompt=prompt, task=task)
 
 
 def _load(source: str | Path, **options: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -23,8 +24,18 @@ from hiergraph.text.tokens import scan
 if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
-_MOST_TRIED, _MOST_SHOWN = 1000, 3
-_QUICK_TOKENS, _QUICK_TRIED = 600, 400
+# The most names, and the most neighbors, that are shown for a label.
+_MOST_SHOWN = 3
+# A text is tagged again for each word that is tried. These limits on its tokens and on those words keep it to seconds.
+_MOST_TOKENS = 5000
+_MOST_TRIED = 1000
+# The same limits where a person waits at the page.
+_QUICK_TOKENS = 600
+_QUICK_TRIED = 400
+# The limit on tokens for a pretrained encoder that reads texts whole, which is slow. It is about one of its pieces.
+_ENCODED_TOKENS = 300
+# A longer text is cut into passages of this many tokens, about a paragraph, of which the best are kept.
+_PASSAGE_TOKENS = 100
 _MOST_CHARACTERS, _LONGEST_TOKEN = 100_000, 40
 
 
@@ -83,7 +94,7 @@ def explain(
 
     Args:
         tagger: A trained tagger.
-        text: One text. Of a long one, the 1,000 commonest words of its first `max_tokens` are tried.
+        text: One text. Of a long one, the words of the passages that score highest for the labels are tried.
         known: Labels that the text is known to have.
         from_level: As in `Tagger.suggest`.
         words: The most words to give for a label.
@@ -127,9 +138,11 @@ def explain(
 def words_behind(predictor: Predictor, text: str, labels: Sequence[str], most: int = 8) -> list[dict[str, float]]:
     """The words that drive each of some labels as assigned, chosen or not. It tries fewer words than `explain`."""
     taxonomy, query = predictor.taxonomy, as_query(predictor.taxonomy, 1, None, None, None, 0, True)
-    words, texts = _without_each_word(text, _QUICK_TOKENS, _QUICK_TRIED)
-    query = replace(query, required=taxonomy.encode([labels])).subset(np.zeros(len(texts), int))
-    return _falls(predictor.predict(texts, query), list(map(taxonomy.column, labels)), words, most)
+    query = replace(query, required=taxonomy.encode([labels]))
+    columns = list(map(taxonomy.column, labels))
+    excerpt = _best_passages(predictor, text, query, columns, _QUICK_TOKENS)
+    words, texts = _without_each_word(excerpt, _QUICK_TOKENS, _QUICK_TRIED)
+    return _falls(predictor.predict(texts, query.subset(np.zeros(len(texts), int))), columns, words, most)
 
 
 def _path(taxonomy: Taxonomy, label: str, closed: dict[str, float], known: list[str]) -> list[Step]:
@@ -143,8 +156,27 @@ def _path(taxonomy: Taxonomy, label: str, closed: dict[str, float], known: list[
 
 
 def _word_falls(predictor: Predictor, text: str, query: Query, columns: list[int], most: int) -> list[dict[str, float]]:
-    words, texts = _without_each_word(text, predictor.scorer.vocabulary.max_tokens, _MOST_TRIED)
+    most_tokens = predictor.scorer.vocabulary.max_tokens or _MOST_TOKENS
+    excerpt = _best_passages(predictor, text, query, columns, most_tokens)
+    words, texts = _without_each_word(excerpt, most_tokens, _MOST_TRIED)
     return _falls(predictor.predict(texts, query.subset(np.zeros(len(texts), int))), columns, words, most)
+
+
+def _best_passages(predictor: Predictor, text: str, query: Query, columns: list[int], most_tokens: int) -> str:
+    """A text, or where the model reads over `most_tokens` of it, the passages that score highest for each label."""
+    scorer = predictor.scorer
+    if getattr(scorer.config, "encoder", None) and scorer.vocabulary.max_tokens is None:
+        most_tokens = _ENCODED_TOKENS
+    found = scan([text], scorer.vocabulary.max_tokens)
+    if len(found.starts) <= most_tokens or not columns:
+        return text
+    bounds = [*found.starts[::_PASSAGE_TOKENS], found.ends[-1]]
+    passages = [found.folded[start:end] for start, end in pairwise(bounds)]
+    scores = predictor.predict(passages, query.subset(np.zeros(len(passages), int))).score_matrix()[:, columns]
+    # Every label's best passage comes before any label's second best.
+    ranks = np.argsort(-scores.toarray(), axis=0, kind="stable").argsort(axis=0)
+    best = np.argsort(ranks.min(axis=1), kind="stable")[: most_tokens // _PASSAGE_TOKENS]
+    return " ".join(passages[at] for at in np.sort(best))
 
 
 def _label_falls(predictor: Predictor, text: str, query: Query, columns: list[int]) -> list[dict[str, float]]:
@@ -189,7 +221,7 @@ def _neighbors(predictor: Predictor, text: str, query: Query, columns: list[int]
 
 
 def _without_each_word(text: str, max_tokens: int, most: int) -> tuple[list[str], list[str]]:
-    """Some words; and the text as far as the model reads it, followed by its copies that each lack one of them."""
+    """Some words; and the text up to `max_tokens`, followed by its copies that each lack one of them."""
     found = scan([text], max_tokens)
     if len(found.ends) and found.ends[-1] > _MOST_CHARACTERS:  # huge tokens or gaps, which no copy needs
         tokens = (found.folded[start:end] for start, end in zip(found.starts, found.ends, strict=True))

@@ -30,8 +30,6 @@ _NEIGHBORS = 100
 _DIM = 64
 # The size of the vocabulary for that space.
 _MOST_WORDS = 50_000
-# A text is compared by this many of its first tokens.
-_MOST_TOKENS = 1000
 # At this number of examples, a model's uncertainty has half of its full weight.
 _HALF_TRUSTED = 200
 # A text's uncertainty is judged by the scores of this many labels.
@@ -108,7 +106,7 @@ def _similarities(texts: list[str], labelled: list[str]) -> tuple[sp.csr_matrix,
 
 def _latent_vectors(texts: list[str]) -> np.ndarray:
     """The texts in their own latent semantic space, centred and at unit length. A text without words is at 0."""
-    words = CorpusWords.fit(texts, min_count=2, max_words=_MOST_WORDS, max_tokens=_MOST_TOKENS).matrix
+    words = CorpusWords.fit(texts, min_count=2, max_words=_MOST_WORDS, max_tokens=None).matrix
     projected = words @ latent_word_vectors(words, _DIM)
     return unit_rows(projected - projected.mean(0)) * (words.getnnz(1) > 0)[:, None]
 

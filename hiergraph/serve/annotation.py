@@ -18,7 +18,7 @@ from hiergraph.serve.projects import LoadedModel, Project
 from hiergraph.serve.teaching import add_lesson, check_teachable, teach
 from hiergraph.text.tokens import tokenize_each
 
-_SUGGESTIONS, _SHOWN_CHARACTERS, _MARKED_CHARACTERS = 10, 200_000, 10_000
+_SUGGESTIONS, _SHOWN_CHARACTERS = 10, 200_000
 # So many open documents are ordered by their use. The others follow in the file's order.
 _MOST_ORDERED = 5000
 # A word is marked if it weighs this share of a label's heaviest.
@@ -78,7 +78,7 @@ class Annotation:
 
     def marks(self, position: int, labels: Sequence[str]) -> dict[str, list[str]]:
         """For each label, the words behind it as the text spells them."""
-        model, text = self.project.model, self.decisions.documents[position].text[:_MARKED_CHARACTERS]
+        model, text = self.project.model, self.decisions.documents[position].text[:_SHOWN_CHARACTERS]
         if not (labels := [id for id in labels if id in model.taxonomy]):
             return {}
         with tallied(report=False):

@@ -14,7 +14,7 @@ from hiergraph.errors import InputError
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.postprocessor import Calibration
 from hiergraph.inference.predictor import Predictor
-from hiergraph.models.custom.model import MAX_TOKENS, CustomConfig, CustomScorer
+from hiergraph.models.custom.model import CustomConfig, CustomScorer
 from hiergraph.models.registry import MODELS, model_name
 from hiergraph.scoring.model import registered_class
 from hiergraph.scoring.reading import Reading
@@ -25,6 +25,9 @@ from hiergraph.storage.labels import decode_labels, encode_labels
 from hiergraph.storage.settings import FROZEN_DEFAULTS
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
+
+# Where the vocabulary of a user's own kind of model cuts a text, if the model does not say: format 2 does not.
+_FORMER_MAX_TOKENS = 5000
 
 
 class Weights(NamedTuple):
@@ -50,6 +53,8 @@ def encode_weights(predictor: Predictor) -> Contents:
     else:
         settings = {key: getattr(scorer.config, key) for key in FROZEN_DEFAULTS[name]}
     manifest = {"model": name, "config": json.loads(json.dumps(settings, default=str))}
+    if isinstance(scorer.config, CustomConfig):
+        manifest["max_tokens"] = scorer.vocabulary.max_tokens
     taxonomy = {"labels": encode_labels(scorer.taxonomy)}
     arrays = prefixed("model", scorer.to_arrays())
     for reading, calibration in predictor.calibrations.items():
@@ -94,7 +99,7 @@ def _decode_scorer(contents: Contents, taxonomy: Taxonomy, device: str) -> Score
         if (model_class := registered_class(name)) is None:
             raise InputError(f"this model is a {name!r}; import the code that registers that name before loading it")
         custom = CustomConfig(model_class, settings)
-        vocabulary = Vocabulary.from_json(contents.words, MAX_TOKENS)
+        vocabulary = Vocabulary.from_json(contents.words, contents.manifest.get("max_tokens", _FORMER_MAX_TOKENS))
         return CustomScorer.from_arrays(taxonomy, custom, vocabulary, arrays, device)
     if unknown := settings.keys() - FROZEN_DEFAULTS[name].keys():
         raise InputError(f"its setting {min(unknown)} needs a newer hiergraph")

@@ -32,7 +32,7 @@ class CorpusWords:
         texts: Sequence[str],
         min_count: int,
         max_words: int,
-        max_tokens: int,
+        max_tokens: int | None,
         also: Sequence[str] = (),
         labels: Iterable[Label] = (),
     ) -> CorpusWords:

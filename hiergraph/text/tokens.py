@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from hiergraph.io.tables.cells import normalized
 from hiergraph.native import inner_kernel, kernel
 
 # The value of `max_tokens` that cuts no text.
-WHOLE_TEXT = 2**31
+WHOLE_TEXT: Final = None
+# More tokens than any text has, since positions are 32-bit integers.
+_NO_LIMIT = 2**31
+# A text of more tokens is longer than an abstract. Its start may be front matter, and need not name its subject.
+LONG_TEXT = 1000
 # The starting state and the multiplier of FNV-1a, the 64-bit hash of words and of their n-grams.
 FNV_OFFSET = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
@@ -118,13 +122,14 @@ def fold(text: str) -> str:
     return normalized(visible).casefold()
 
 
-def scan(texts: Sequence[str], max_tokens: int) -> Scan:
-    """Find the first `max_tokens` tokens of each text."""
+def scan(texts: Sequence[str], max_tokens: int | None) -> Scan:
+    """Find the tokens of each text: all of them, or the first `max_tokens`."""
     folded = [fold(text) for text in texts]
     joined = "".join(folded)
     points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
     text_bounds = np.cumsum([0, *map(len, folded)])
-    tokens, hashes, offsets, cut = _find_tokens(points, text_bounds, _character_kinds(), min(max_tokens, WHOLE_TEXT))
+    limit = _NO_LIMIT if max_tokens is None else min(max_tokens, _NO_LIMIT)
+    tokens, hashes, offsets, cut = _find_tokens(points, text_bounds, _character_kinds(), limit)
     return Scan(joined, points, hashes, tokens.starts, tokens.ends, offsets, cut)
 
 

@@ -42,7 +42,7 @@ class Vocabulary:
 
     Args:
         words: Tokens, as `tokenize` gives them.
-        max_tokens: A text is cut after this many tokens.
+        max_tokens: A text is cut after this many tokens. None reads it whole.
         keys: The hash of each word. It is needed only where `words` lacks the spelling of a hidden word.
         is_hidden: The words that are stored as their hash, since they could give a record away. Such a word
             keeps its id. In a model that was loaded, its entry in `words` is empty.
@@ -59,7 +59,7 @@ class Vocabulary:
     def __init__(
         self,
         words: Sequence[str],
-        max_tokens: int = 5000,
+        max_tokens: int | None = None,
         *,
         keys: np.ndarray | None = None,
         is_hidden: np.ndarray | None = None,
@@ -78,7 +78,7 @@ class Vocabulary:
         *,
         min_count: int = 2,
         max_words: int = 50_000,
-        max_tokens: int = 5000,
+        max_tokens: int | None = None,
         also: Sequence[str] = (),
     ) -> tuple[Vocabulary, Tokens]:
         """Learn a vocabulary from texts, with the most frequent words first, and encode the texts with it.
@@ -87,7 +87,7 @@ class Vocabulary:
             texts: The training texts.
             min_count: How often a word must occur, over all texts, to be kept.
             max_words: The most words to keep, not counting those that `also` adds.
-            max_tokens: A text is cut after this many tokens.
+            max_tokens: A text is cut after this many tokens. None reads it whole.
             also: Words to keep however rare they are. Those not kept anyway come last.
 
         Returns:
@@ -102,7 +102,7 @@ class Vocabulary:
         return cls(common_words + added, max_tokens), join_tokens(pieces)
 
     @classmethod
-    def from_json(cls, values: list[str | int], max_tokens: int) -> Vocabulary:
+    def from_json(cls, values: list[str | int], max_tokens: int | None) -> Vocabulary:
         """The vocabulary that `to_json` stored."""
         if not isinstance(values, list) or not set(map(type, values)) <= {str, int}:
             raise ValueError("its vocabulary is no list of words and hashes")
@@ -165,7 +165,7 @@ class Vocabulary:
         return join_tokens(threaded(lambda chunk: read_words(self, chunk, self.max_tokens)[0], text_chunks(texts)))
 
 
-def read_words(vocabulary: Vocabulary, texts: Sequence[str], max_tokens: int) -> tuple[Tokens, Spans]:
+def read_words(vocabulary: Vocabulary, texts: Sequence[str], max_tokens: int | None) -> tuple[Tokens, Spans]:
     """The word ids of one run of texts, and the spelling of each token that is unknown or hidden."""
     found = scan(texts, max_tokens)
     ids = vocabulary.table.find(found.hashes)

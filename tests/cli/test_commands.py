@@ -10,7 +10,7 @@ import pytest
 
 from hiergraph import Corpus, Tagger, Taxonomy
 from hiergraph.datasets.dataset import seeded_split
-from tests.toy import SHARED, TAXONOMY, json_rows, needs_shared, toy_corpus, write_rows
+from tests.toy import ROOT, SHARED, TAXONOMY, json_rows, needs_shared, toy_corpus, write_rows
 
 JAZZ = "x0arts x1arts x0music x1music x2music x0jazz x1jazz x2jazz"
 QUICK = ("--epochs", 2, "--set", "dim=16", "--set", "preset=fast")
@@ -65,7 +65,8 @@ def test_predict_ignores_labels_and_complete_uses_them(cli, model_folder, tmp_pa
     assert len(json_rows(cli("predict", model_folder, file, "--top-k", 12).out)[0]["scores"]) == 12
 
 
-def test_a_stream_keeps_its_order_and_counts_cut_texts_once(cli, model_folder, tmp_path, monkeypatch):
+def test_a_stream_keeps_its_order_and_counts_cut_texts_once(cli, tmp_path, monkeypatch):
+    model_folder = ROOT / "tests/stored/format-2/hybrid"
     monkeypatch.setattr("hiergraph.cli.tagging._DOCUMENTS_HELD", 2)
     file = write_rows(tmp_path / "in.jsonl", [{"id": id, "text": "word " * 6000 * (id % 2)} for id in range(7)])
     with file.open() as stream:

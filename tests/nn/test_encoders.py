@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hiergraph import Corpus, InputError, Tagger, Taxonomy
 from hiergraph.arrays import CheckedArrays
@@ -42,8 +44,9 @@ def test_an_encoders_own_pooling_prompts_length_and_dense_layers_are_used_and_st
     from sentence_transformers import SentenceTransformer
 
     texts, theirs = ["a dog", "one two three four five six seven eight nine"], SentenceTransformer(str(unusual))
-    fetched = SentenceEncoder.fetch(unusual, cached=True)
-    for ours in (fetched, SentenceEncoder.from_arrays(CheckedArrays(fetched.to_arrays()), cached=False)):
+    fetched = SentenceEncoder.fetch(unusual, cached=True, reads_whole=False)
+    stored = SentenceEncoder.from_arrays(CheckedArrays(fetched.to_arrays()), cached=False, reads_whole=False)
+    for ours in (fetched, stored):
         np.testing.assert_allclose(
             ours.embed(texts), theirs.encode_document(texts, normalize_embeddings=True), atol=1e-5
         )
@@ -52,6 +55,37 @@ def test_an_encoders_own_pooling_prompts_length_and_dense_layers_are_used_and_st
     for name in ("files.../outside.json", "files.code.py"):
         with pytest.raises(ValueError, match="a file that no encoder has"):
             SentenceEncoder.from_arrays(CheckedArrays(fetched.to_arrays() | {name: np.zeros(1, np.uint8)}), False)
+
+
+def test_a_long_text_gets_the_mean_of_its_pieces_by_their_lengths(unusual):
+    whole, cutting = (SentenceEncoder.fetch(unusual, True, reads_whole) for reads_whole in (True, False))
+    texts = ["red fox blue whale", "a dog", "", " " * 500]
+    first_pieces = cutting.embed(texts)  # which the cache must not give to the other encoder
+    mean = np.array([7, 11]) @ cutting.embed(["red fox", "blue whale"])
+    np.testing.assert_allclose(
+        whole.embed(texts), [mean / np.linalg.norm(mean), *first_pieces[1:3], first_pieces[2]], atol=1e-5
+    )
+
+
+def test_every_character_is_in_a_piece_that_the_network_reads_to_its_end(unusual):
+    encoder = SentenceEncoder.fetch(unusual, cached=False)
+
+    @given(st.lists(st.text("ab 猫.\n", max_size=400), min_size=1, max_size=3))
+    def check(texts):
+        for text, pieces in zip(texts, encoder.pieces(texts), strict=True):
+            assert sorted("".join("".join(pieces).split())) == sorted("".join(text.split()))
+            assert max(len(encoder.network.tokenizer(f"text: {piece}").input_ids) for piece in pieces) <= 8
+
+    check()
+
+
+@pytest.mark.filterwarnings("ignore:the model has met no labelled document")
+@pytest.mark.parametrize("max_tokens", [None, 5000])
+def test_a_stored_encoder_reads_past_its_first_piece_unless_texts_are_cut(unusual, tmp_path, max_tokens):
+    Tagger(TAXONOMY, config={"encoder": unusual, "max_tokens": max_tokens}).fit().save(tmp_path / "model")
+    encoder = Tagger.load(tmp_path / "model").predictor_.scorer.shared.encoder
+    first, second = encoder.embed([f"one two three four five six {word}" for word in ("dog", "pie")])
+    assert np.allclose(first, second, atol=1e-6) == (max_tokens is not None)
 
 
 @pytest.mark.filterwarnings("ignore:the model has met no labelled document")
@@ -69,7 +103,7 @@ def test_an_encoder_knows_unseen_words_is_cached_and_travels_with_the_model(mini
 
 @pytest.mark.parametrize("finetune", [False, True])
 def test_fine_tuning_moves_an_encoder_from_a_folder(unusual, tmp_path, finetune):
-    corpus, config = pets_and_food("dog", "soup"), {"encoder": unusual, "finetune": finetune, "keep_texts": False}
+    corpus, config = pets_and_food("dog", "soup " * 20), {"encoder": unusual, "finetune": finetune, "keep_texts": False}
     tagger = Tagger(TAXONOMY, config=config | {"epochs": 1}).fit(corpus, validation=pets_and_food("cat", "cake"))
     tagger.partial_fit(pets_and_food("fox", "stew")).save(tmp_path / "model")
     encoders = (SentenceEncoder.fetch(unusual, False), Tagger.load(tmp_path / "model").predictor_.scorer.shared.encoder)

@@ -11,7 +11,7 @@ from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, WeightedRows, row_a
 from hiergraph.experts.expert import Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Features
 from hiergraph.experts.names.match_features import MOST_PROPOSALS, MatchFeature, NameFeature, NameTables, label_features
-from hiergraph.experts.names.places import MIN_SHARE, NameMatches, locate
+from hiergraph.experts.names.places import MIN_SHARE, NameMatches, locate, without_order
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.names import FULL_RARITY, NameMatcher, all_spellings
@@ -109,6 +109,8 @@ class NamesExpert(Expert):
         usual = (_FEWEST_PROPOSALS + tokens.lengths // _TOKENS_PER_PROPOSAL).clip(max=MOST_PROPOSALS)
         num_proposals = (usual * share).astype(np.int64)
         matches = self._match_tokens(tokens, unknown)
+        if self.vocabulary.max_tokens is None:  # a model that cuts its texts goes by their starts
+            matches = without_order(matches, tokens.lengths)
         offsets, labels, features, proposed = label_features(matches, tokens.lengths, num_proposals, self.tables)
         return LabelScores(offsets, labels, features, proposed)
 

@@ -10,6 +10,7 @@ from hiergraph.arrays import WeightedRows
 from hiergraph.native import inner_kernel, kernel
 from hiergraph.text.names import NameMatcher
 from hiergraph.text.subwords import TokenTerms
+from hiergraph.text.tokens import LONG_TEXT
 
 # The least share of a name's weight that counts as a match.
 MIN_SHARE = 0.5
@@ -42,6 +43,18 @@ class NameMatches(NamedTuple):
 def locate(matcher: NameMatcher, texts: TokenTerms) -> NameMatches:
     """Match names, and find the places at which each one's words are close together."""
     return _locate(matcher.match(texts.terms), texts, matcher.names, matcher.num_terms)
+
+
+def without_order(matches: NameMatches, lengths: np.ndarray) -> NameMatches:
+    """The matches as if each long text were shuffled, so that its start counts for no more than its end.
+
+    The first of n places then comes after 1 / (n + 1) of the text, on average. The span to the last place is kept.
+    """
+    if lengths.max(initial=0) <= LONG_TEXT:
+        return matches
+    length = np.repeat(lengths, np.diff(matches.offsets))
+    first = np.where(length > LONG_TEXT, length / (matches.counts + 1), matches.first).astype(np.int32)
+    return matches._replace(first=first, last=first + matches.last - matches.first)
 
 
 @inner_kernel

@@ -37,7 +37,7 @@ _FEWEST_SIMULATED = 100
 _MOST_SIMULATED = 2000
 
 
-def from_texts(taxonomy: Taxonomy, texts: list[str], max_tokens: int, encoder: Encoder | None) -> ZeroShotScorer:
+def from_texts(taxonomy: Taxonomy, texts: list[str], max_tokens: int | None, encoder: Encoder | None) -> ZeroShotScorer:
     """A scorer whose word weights and centroids come from some texts.
 
     With few texts, the labels' own names and descriptions count as further ones, and there are no centroids.

@@ -71,7 +71,7 @@ class ZeroShotScorer:
     It has a vocabulary of its own, so that it outlasts any change to the other experts.
     """
 
-    def __init__(self, taxonomy: Taxonomy, max_tokens: int, arrays: CheckedArrays) -> None:
+    def __init__(self, taxonomy: Taxonomy, max_tokens: int | None, arrays: CheckedArrays) -> None:
         num_labels = len(taxonomy)
         self.taxonomy = taxonomy
         vocabulary = Vocabulary.from_json(arrays.json("words"), max_tokens)

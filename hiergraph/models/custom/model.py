@@ -22,8 +22,6 @@ from hiergraph.scoring.scorer import BatchLimits, Scorer, stored_tfidf
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Tfidf, Vocabulary
 
-# How much of a text `audit`, `explain` and `update` read. The model itself gets the whole text.
-MAX_TOKENS = 5000
 # The most that `predict_proba` is given at once, so that its memory stays bounded.
 _BATCH_CHARACTERS = 5_000_000
 _BATCH_DOCUMENTS = 1000

@@ -7,11 +7,12 @@ import scipy.sparse as sp
 
 from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError, warn_count
-from hiergraph.models.custom.model import MAX_TOKENS, CustomConfig, CustomScorer
+from hiergraph.models.custom.model import CustomConfig, CustomScorer
 from hiergraph.scoring.known_cells import unknown_cells
 from hiergraph.scoring.model import Model
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.features import CorpusWords
+from hiergraph.text.tokens import WHOLE_TEXT
 
 # The vocabulary has the words of at least this many documents, and at most this many words.
 _FEWEST_DOCUMENTS = 2
@@ -29,7 +30,7 @@ def fit_custom(taxonomy: Taxonomy, config: CustomConfig, corpus: Corpus, device:
         model.fit(texts, labels.copy(), unknown=unknown)  # type: ignore[call-arg]
     else:
         _fit_on_complete(model, config.name, texts, labels, unknown)
-    words = CorpusWords.fit(corpus.texts, _FEWEST_DOCUMENTS, _MOST_WORDS, MAX_TOKENS, labels=taxonomy)
+    words = CorpusWords.fit(corpus.texts, _FEWEST_DOCUMENTS, _MOST_WORDS, WHOLE_TEXT, labels=taxonomy)
     return CustomScorer(taxonomy, config, words.vocabulary, words.tfidf, model)
 
 

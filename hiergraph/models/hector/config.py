@@ -52,8 +52,8 @@ class HectorConfig(GraphConfig):
         decoder_layers: The decoder's blocks.
         heads: The attention heads of both.
         feedforward: The width of their feed-forward networks.
-        window: The encoder reads this many tokens of a text.
-        pooled: Give the decoder the TF-IDF-pooled embedding of the text up to `max_tokens`.
+        window: The encoder reads this many tokens: a text's first, or the heaviest words of one of over 1,000 tokens.
+        pooled: Give the decoder the TF-IDF-pooled embedding of the text.
         smoothing: The share of a target that false tokens get.
         smooth_by_level: False smooths over all labels.
         paths: The most paths of a document in one training step. None takes all.

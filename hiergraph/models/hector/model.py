@@ -20,6 +20,7 @@ from hiergraph.scoring.dense import IMPOSSIBLE, select_candidates
 from hiergraph.scoring.query import Query
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Tfidf, Tokens, Vocabulary
+from hiergraph.text.tokens import LONG_TEXT
 
 # The first rows of the table of words. Row 0 opens every text, so that none is empty, and row 1 is any unknown word.
 NUM_SPECIAL_WORDS = 2
@@ -108,7 +109,8 @@ class Hector(TorchScorer):
         pooled = None
         if self.config.pooled:
             pooled = SparseRows.from_scipy(self.tfidf.transform(tokens), self.device) @ self.bag.weight
-        padded = upload(padded_tokens(tokens, np.arange(len(tokens)), self.config.window, dropout=0), self.device)
+        read = encoder_tokens(tokens, self.tfidf, self.config)
+        padded = upload(padded_tokens(read, np.arange(len(tokens)), self.config.window, dropout=0), self.device)
         memory, mask, condition = self.encode(padded, pooled)
         known, blocked = self.hierarchy.masks(query)
         paths = self.search(
@@ -124,6 +126,18 @@ class Hector(TorchScorer):
         steps = np.where(lifted == IMPOSSIBLE, IMPOSSIBLE, lifted - self.hierarchy.lowest_parent(lifted))
         scores = dict(zip(self.feature_names, (lifted, paths, steps), strict=True))
         return select_candidates(scores, known | blocked, query, self.floor)
+
+
+def encoder_tokens(tokens: Tokens, tfidf: Tfidf, config: HectorConfig) -> Tokens:
+    """The texts for the encoder's window. A long one that is to be read whole becomes its words, heaviest first."""
+    long_rows = np.flatnonzero(tokens.lengths > max(LONG_TEXT, config.window))
+    if config.max_tokens is not None or not len(long_rows):
+        return tokens
+    texts = np.split(tokens.ids, tokens.offsets[1:-1])
+    for row in long_rows:
+        words = tfidf.transform(Tokens(texts[row], np.array([0, len(texts[row])])))
+        texts[row] = words.indices[np.lexsort((words.indices, -words.data))]
+    return Tokens(np.concatenate(texts), np.cumsum([0, *map(len, texts)]))
 
 
 def padded_tokens(tokens: Tokens, rows: np.ndarray, window: int, dropout: float) -> PaddedTokens:

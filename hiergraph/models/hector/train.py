@@ -14,7 +14,7 @@ from hiergraph.graphs import normalized_graph
 from hiergraph.layers import LevelSmoothingLoss
 from hiergraph.layers.precision import widened
 from hiergraph.models.hector.config import HectorConfig
-from hiergraph.models.hector.model import NUM_SPECIAL_WORDS, Hector, padded_tokens
+from hiergraph.models.hector.model import NUM_SPECIAL_WORDS, Hector, encoder_tokens, padded_tokens
 from hiergraph.models.hector.paths import PathBatch, PathSampler, Targets
 from hiergraph.models.words import fit_words
 from hiergraph.nn.graph_embedding import GraphEmbedding
@@ -41,7 +41,8 @@ class HectorModule(TrainingModule[Scorer]):
         all_words = fit_words(corpus, common.unlabelled, config)
         self.config = config
         self.words = all_words.first(len(corpus))
-        self.lengths = self.words.tokens.lengths.clip(max=config.window)
+        self.tokens = encoder_tokens(self.words.tokens, self.words.tfidf, config)
+        self.lengths = self.tokens.lengths.clip(max=config.window)
         self.truncated = self.words.tokens.cut
         self.model = Hector(taxonomy, config, self.words.vocabulary, self.words.tfidf)
         self._start_word_vectors(all_words)
@@ -56,7 +57,7 @@ class HectorModule(TrainingModule[Scorer]):
         model = self.model
         config = self.config
         bags = sample_terms(self.words.matrix, rows, config.word_dropout) if config.pooled else None
-        padded = padded_tokens(self.words.tokens, rows, config.window, config.word_dropout)
+        padded = padded_tokens(self.tokens, rows, config.window, config.word_dropout)
         batch = self.paths.draw(rows)
         distinct = batch.labels.unique(return_inverse=True) if self.labels is not None else None
         bags, padded, batch, distinct = upload((bags, padded, batch, distinct), model.device)

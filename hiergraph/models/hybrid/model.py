@@ -154,9 +154,10 @@ def _stored_encoder(config: HybridConfig, arrays: CheckedArrays, device: str) ->
     target = choose_device(device)
     cached = config.encoder_cache and not config.finetune
     with own_random_state():
-        encoder = (
-            MeanEncoder(arrays, cached) if "description" in arrays else SentenceEncoder.from_arrays(arrays, cached)
-        )
+        if "description" in arrays:
+            encoder: Encoder = MeanEncoder(arrays, cached)
+        else:
+            encoder = SentenceEncoder.from_arrays(arrays, cached, reads_whole=config.max_tokens is None)
     return encoder.to(target).eval()
 
 

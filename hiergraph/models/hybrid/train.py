@@ -95,10 +95,11 @@ def _encoder(config: HybridConfig, corpus: Corpus, device: str, common: CommonIn
     """All folds share a frozen encoder. One that is to be tuned is fetched afresh."""
     if not config.encoder:
         return None
+    reads_whole = config.max_tokens is None
     if config.finetune and corpus.num_labelled:
-        encoder = SentenceEncoder.fetch(config.encoder, cached=False).to(choose_device(device))
+        encoder = SentenceEncoder.fetch(config.encoder, cached=False, reads_whole=reads_whole).to(choose_device(device))
         encoder.unfreeze(config.encoder_rate)
         return encoder
     if common.encoder is None:
-        common.encoder = SentenceEncoder.fetch(config.encoder, config.encoder_cache)
+        common.encoder = SentenceEncoder.fetch(config.encoder, config.encoder_cache, reads_whole)
     return common.encoder.to(choose_device(device))
