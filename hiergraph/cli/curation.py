@@ -19,6 +19,7 @@ from hiergraph.cli.options import (
     ReadOptions,
     Task,
     reads_files,
+    reads_taxonomy,
     shown,
 )
 from hiergraph.cli.outputs import Overwrite, changing_model, is_in_place
@@ -104,7 +105,7 @@ def report(
     print(f"wrote {out}", file=sys.stderr)
 
 
-@reads_files
+@reads_taxonomy
 def update(
     files: ReadOptions,
     model: Model,

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from hiergraph.cli.options import Assigned, DatasetName, Device, Json, Model, ReadOptions, Task, reads_files
+from hiergraph.cli.options import Assigned, DatasetName, Device, Json, Model, ReadOptions, Task, reads_documents
 
 Test = Annotated[Path | None, Argument(metavar="TEST", help="Labelled documents that the model has not seen.")]
 
 
-@reads_files
+@reads_documents
 def evaluate(
     files: ReadOptions,
     model: Model,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import Device, MatchBy, Model, ReadOptions, reads_files
+from hiergraph.cli.options import Device, MatchBy, Model, ReadOptions, reads_documents
 from hiergraph.cli.outputs import Overwrite, changing_model, is_in_place
 from hiergraph.errors import InputError, counted, warn
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hiergraph.storage import PrivateStore
 
 
-@reads_files
+@reads_documents
 def learn(
     files: ReadOptions,
     model: Model,

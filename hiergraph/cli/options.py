@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import wraps
+from functools import partial, wraps
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -81,6 +81,12 @@ class ReadOptions:
             one_document=self.one_document,
         )
 
+    def check_no_columns(self, source: str) -> None:
+        """Refuse the flags that say how to read a file, where the input is this other source."""
+        for name in ("id_column", "text_column", "label_column", "one_document"):
+            if getattr(self, name):
+                raise InputError(f"--{name.replace('_', '-')} is for a file, and means nothing with {source}")
+
     def open(
         self,
         model: Path,
@@ -122,6 +128,7 @@ class ReadOptions:
         else:
             from hiergraph import datasets
 
+            self.check_no_columns("--dataset")
             merge = "none"  # a dataset has one row for each document
             problems, corpus = Problems(dataset), getattr(datasets.load(dataset), split)
             rows = zip(corpus.ids, corpus.texts, corpus.labels, corpus.rejected, corpus.complete_to_level, strict=True)
@@ -158,9 +165,10 @@ def check_one_source(file: Path | None, dataset: str | None) -> None:
         raise InputError("name either a file or a --dataset")
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread the command's first parameter, a `ReadOptions`, into flags."""
-    flags = inspect.signature(ReadOptions, eval_str=True).parameters
+def reads_files(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
+    """Spread the command's first parameter, a `ReadOptions`, into flags, but for those that it has no use for."""
+    offered = inspect.signature(ReadOptions, eval_str=True).parameters
+    flags = {name: flag for name, flag in offered.items() if name not in without}
     own = list(inspect.signature(command).parameters.values())[1:]
 
     @wraps(command)
@@ -170,3 +178,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
     spread.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}
     return spread
+
+
+# For the commands that read no documents, and for those that show no names.
+reads_taxonomy = partial(reads_files, without=("text_column", "label_column", "skip_unknown", "one_document"))
+reads_documents = partial(reads_files, without=("language",))

@@ -68,6 +68,7 @@ def predict(
     if text is None:
         job.answer_file(source, dataset)
     else:
+        files.check_no_columns("--text")
         job.answer_text(text)
 
 

@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hiergraph.cli.options import DatasetName, Json, ReadOptions, check_one_source, reads_files, shown
+from hiergraph.cli.options import DatasetName, Json, ReadOptions, check_one_source, reads_taxonomy, shown
 from hiergraph.cli.outputs import Overwrite
+from hiergraph.errors import InputError
 
 
-@reads_files
+@reads_taxonomy
 def taxonomy(
     files: ReadOptions,
     file: Annotated[Path | None, Argument(metavar="FILE", help="A taxonomy.")] = None,
@@ -29,6 +30,8 @@ def taxonomy(
     from hiergraph.io.outputs import claim_file
 
     check_one_source(file, dataset)
+    if dataset and (files.id_column or files.encoding or parent_column or name_column or hierarchy):
+        raise InputError("a --dataset brings its own taxonomy, so it takes no flag that says how to read one")
     target = claim_file(out, "taxonomy", [file], overwrite) if out else None
     if file:
         labels = Taxonomy.read(

@@ -39,6 +39,8 @@ def train(
         raise InputError("name either a file or a --dataset, or a --taxonomy alone")
     if dataset and (taxonomy or val):
         raise InputError("a --dataset brings its own taxonomy and validation documents")
+    if not (corpus or val or unlabelled):
+        files.check_no_columns("--dataset" if dataset else "--taxonomy alone")
     from hiergraph import storage
     from hiergraph.cli.former_model import FormerModel
     from hiergraph.corpus import Corpus

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.main import get_command
 
-from hiergraph import InputError, Tagger
+from hiergraph import InputError, Tagger, Taxonomy
 from hiergraph.cli import app
 from hiergraph.io.outputs import claim_file, writing
+from hiergraph.taxonomy import Label, Name
 from hiergraph.training import learning
-from tests.toy import ROOT, write_rows, write_taxonomy
+from tests.toy import ROOT, TAXONOMY, toy_corpus, write_rows, write_taxonomy
 
-MODEL = ROOT / "tests/stored/format-2/hybrid"
 RUNS = st.tuples(st.sampled_from(["predict", "audit"]), st.booleans(), st.sampled_from(["", "", "edit", "fail"]))
 STEPS = st.lists(RUNS | st.sampled_from(["edit", "empty", "delete", "empty the cache"]), min_size=4, max_size=14)
 
@@ -75,12 +75,17 @@ def test_every_command_with_out_takes_overwrite():
     assert [own for own in flags if ("--out" in own) != ("--overwrite" in own)] == []
 
 
+@pytest.fixture(scope="module")
+def small():
+    return Tagger(TAXONOMY, config={"experts": "linear"}).fit(toy_corpus(30), validation=toy_corpus(10, seed=1))
+
+
 @pytest.fixture
-def work(tmp_path, monkeypatch):
+def work(tmp_path, monkeypatch, small):
     monkeypatch.chdir(tmp_path)
     write_rows(tmp_path / "in.jsonl", [{"id": "new", "text": "x0jazz x1jazz x0music novel", "labels": ["jazz"]}])
     write_taxonomy(tmp_path / "t.tsv")
-    shutil.copytree(MODEL, "model")
+    small.save("model")
     return tmp_path
 
 
@@ -126,14 +131,15 @@ def test_a_model_is_replaced_only_by_its_own_successor(cli, work, command):
     def run(model, out, *flags):
         return cli(*command.format(model, out).split(), *flags)
 
-    shutil.copytree(MODEL, "other")
+    shutil.copytree("model", "other")
     assert "--overwrite" in run("model", "other").err
     assert [run("model", out).status for out in ("next", "next", "model", "next")] == [0] * 4
     assert "--overwrite" in run("other", "next").err
     assert run("next", "next").status == 0
     assert "--overwrite" in run("model", "next").err
     assert run("model", "next", "--overwrite").status == 0
-    assert Tagger.load("next").predictor_.private.log[:1] == Tagger.load("model").predictor_.private.log[:1]
+    had, has = (len(Tagger.load(name).predictor_.private.log) for name in ("model", "next"))
+    assert has == had + command.startswith("learn")
 
 
 def test_a_model_that_is_saved_over_during_a_lesson_stays_and_so_does_the_work(cli, work, monkeypatch):
@@ -148,3 +154,27 @@ def test_a_model_that_is_saved_over_during_a_lesson_stays_and_so_does_the_work(c
     assert (result.status, "the result is in model-new" in result.err) == (2, True)
     text = ["x0jazz x1jazz x0music novel"]
     assert [Tagger.load(name).predictor_.has_seen(text)[0] for name in ("model", "model-new")] == [False, True]
+
+
+def test_a_table_counts_what_it_cannot_hold_of_a_taxonomy(cli, tmp_path):
+    names = (Name("Bread", "en"), Name("Brot", "de"), Name("Pain", "fr"), Name("Loaf", "en", "alternative"))
+    Taxonomy([Label("a", "Bread", names=names, related=("b",)), Label("b", "Soup")]).write(tmp_path / "t.ttl")
+    first, second = cli("taxonomy", tmp_path / "t.ttl", "--out", tmp_path / "t.csv").messages
+    assert ("2 names in other languages" in first, "to related labels" in second) == (True, True)
+    assert cli("taxonomy", tmp_path / "t.ttl", "--out", tmp_path / "t.rdf").messages == []
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("taxonomy t.tsv --text-column a", "No such option"),
+        ("update model --taxonomy t.tsv --out next --skip-unknown", "No such option"),
+        ("evaluate model in.jsonl --language de", "No such option"),
+        ("predict model --text a --id-column a", "means nothing with --text"),
+        ("predict model --dataset aapd --text-column a", "means nothing with --dataset"),
+        ("train --taxonomy t.tsv --id-column a --out next", "means nothing with --taxonomy alone"),
+    ],
+)
+def test_a_flag_that_would_be_ignored_is_refused(cli, work, command, cause):
+    result = cli(*command.split())
+    assert (result.status, cause in result.err) == (2, True)

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from hiergraph import Corpus, InputError, Taxonomy
+from hiergraph.errors import InputWarning
 from hiergraph.taxonomy import Label, Name
 
 SKOS = """@prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix : <file:///label/> .
@@ -40,7 +41,8 @@ def test_networkx_keeps_them(taxonomy):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
 def test_a_table_keeps_notations(taxonomy, tmp_path, name):
-    taxonomy.write(tmp_path / name)
+    with pytest.warns(InputWarning, match="which a table cannot hold"):
+        taxonomy.write(tmp_path / name)
     back = Taxonomy.read(tmp_path / name)
     assert (back, [label.notation for label in back]) == (taxonomy, ["700", "", "", "780.10"])
 

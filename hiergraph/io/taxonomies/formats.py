@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from hiergraph.errors import InputError, Problems
+from hiergraph.errors import InputError, Problems, warn_count
 from hiergraph.io.files import Source, check_readable, ending, first_bytes, read_lines
 from hiergraph.io.outputs import writing
 from hiergraph.io.records import MAX_LABELS, Label
@@ -58,7 +58,18 @@ def write_labels(labels: Iterable[Label], path: Source, language: str | None) ->
 
             write_skos(labels, fresh, language, _RDF[ending(path)])
         else:
+            labels = list(labels)
             write_table(table_of_labels(labels), fresh)
+            _count_left_out(labels, path)
+
+
+def _count_left_out(labels: list[Label], path: Source) -> None:
+    """Warn of what a table has no column for."""
+    names = sum(len({name.text for name in label.names} - {label.name, *label.aliases}) for label in labels)
+    links = sum(len(label.related) for label in labels)
+    advice = "which a table cannot hold; .ttl and .rdf can"
+    warn_count(names, "name", f"{path}: left out {{}} in other languages, {advice}")
+    warn_count(links, "link", f"{path}: left out {{}} to related labels, {advice}")
 
 
 def _read(path: Source, options: Options, problems: Problems) -> Iterable[Label]:
