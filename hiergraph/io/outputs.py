@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hiergraph.errors import InputError, warn
-from hiergraph.io.files import Source, cache_folder, check_writable, drafting, put_in_place, resolved
+from hiergraph.io.files import Source, cache_folder, check_writable, drafting, put_in_place, replacing, resolved
 
 _OPEN_DESCRIPTOR = re.compile(r"-|/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 # A cache that is missing, damaged or read-only is no reason to fail, nor is an install that cannot locate it.
@@ -32,10 +32,10 @@ class Writer(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """Who last wrote a target, and the checksum that it then had."""
+    """Who last wrote a target, and the checksums of the versions that are that writer's."""
 
     writer: Writer
-    checksum: str
+    checksums: list[str | None]
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Output:
         receipt = _read_receipt(self.path)
         if receipt is None:
             cause = f"this exists, and `{self.writer.command}` is not known to have written it"
-        elif receipt.checksum != self._expected:
+        elif self._expected not in receipt.checksums:
             cause = f"this has been changed since `{receipt.writer.command}` wrote it"
         else:
             cause = f"this was written by `{' '.join(filter(None, receipt.writer))}`"
@@ -90,25 +90,34 @@ class Output:
         self.path = next(name for name in names if not os.path.lexists(name))
         return InputError(f"{former} was changed while the command ran, so it stays; the result is in {self.path}")
 
+    def take(self, fresh: Path) -> None:
+        """Put a finished file in the target's place, and leave a receipt."""
+        checksum = _file_checksum(fresh)
+        # The receipt comes first and covers both versions, so that the job goes on after a kill between the steps.
+        is_own = self.former_writer() == self.writer
+        self._leave_receipt([checksum, self._expected] if is_own else [checksum])
+        put_in_place(fresh, self.path)
+        self._expected = checksum
+
     def note_written(self) -> None:
         """Leave a receipt for what lies there now."""
         self._expected = self._checksum()
+        self._leave_receipt([self._expected])
+
+    def _leave_receipt(self, checksums: list[str | None]) -> None:
         try:
-            _write_receipt(self.path, Receipt(self.writer, self._expected or ""))
+            with replacing(_receipt_path(self.path)) as fresh:
+                fresh.write_text(json.dumps(Receipt(self.writer, checksums)))
         except _CACHE_FAULTS as error:
-            warn(f"cannot write in the cache ({error}), so it will take --overwrite to replace {self}")
+            cause = getattr(error, "strerror", error)
+            warn(f"cannot write in the cache ({cause}), so it will take --overwrite to replace {self}")
 
     def _writer_of(self, checksum: str | None) -> Writer | None:
         receipt = _read_receipt(self.path)
-        return receipt.writer if receipt and receipt.checksum == checksum else None
+        return receipt.writer if checksum and receipt and checksum in receipt.checksums else None
 
     def _checksum(self) -> str | None:
-        """That of the target's contents, or None where there is nothing to lose."""
-        path = self.path / self.manifest
-        if not path.is_file() or not path.stat().st_size:
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return _file_checksum(self.path / self.manifest)
 
 
 def claim_file(target: Path, command: str, inputs: Iterable[Source | None], overwrite: bool) -> Path | Output:
@@ -146,8 +155,7 @@ def writing(target: Source) -> Iterator[Path]:
             put_in_place(fresh, target)
             return
         moved = target.move_aside() if target.has_changed() else None
-        put_in_place(fresh, target)
-        target.note_written()
+        target.take(fresh)
         if moved:
             raise moved
 
@@ -165,14 +173,15 @@ def _receipt_path(target: Path) -> Path:
 def _read_receipt(target: Path) -> Receipt | None:
     """A target's receipt. One that cannot be read counts as none."""
     try:
-        writer, checksum = json.loads(_receipt_path(target).read_bytes())
-        return Receipt(Writer(*writer), checksum)
+        writer, checksums = json.loads(_receipt_path(target).read_bytes())
+        return Receipt(Writer(*writer), list(checksums))
     except _CACHE_FAULTS:
         return None
 
 
-def _write_receipt(target: Path, receipt: Receipt) -> None:
-    path = _receipt_path(target)
-    with drafting(path) as fresh:
-        fresh.write_text(json.dumps(receipt))
-        put_in_place(fresh, path)
+def _file_checksum(path: Path) -> str | None:
+    """That of a file's contents, or None where there is nothing to lose."""
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

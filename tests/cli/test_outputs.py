@@ -70,6 +70,26 @@ def test_only_a_commands_own_unchanged_output_is_replaced_unasked(tmp_path, step
         assert not list(folder.glob(".*"))
 
 
+def test_a_job_goes_on_after_a_kill_on_either_side_of_the_replacement(tmp_path, monkeypatch):
+    def run(text):
+        with writing(claim_file(tmp_path / "out.csv", "predict", [], overwrite=False)) as fresh:
+            fresh.write_text(text)
+
+    def killed(fresh, target):
+        if fresh.read_text() == "after":
+            fresh.replace(target)
+        raise KeyboardInterrupt
+
+    run("first")
+    with monkeypatch.context() as patch:
+        patch.setattr("hiergraph.io.outputs.put_in_place", killed)
+        for moment in ("before", "after"):
+            with pytest.raises(KeyboardInterrupt):
+                run(moment)
+    run("last")
+    assert (tmp_path / "out.csv").read_text() == "last"
+
+
 def test_every_command_with_out_takes_overwrite():
     flags = [{flag for each in command.params for flag in each.opts} for command in get_command(app).commands.values()]
     assert [own for own in flags if ("--out" in own) != ("--overwrite" in own)] == []
