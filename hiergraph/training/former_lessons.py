@@ -21,7 +21,7 @@ from hiergraph.records.private import Entry, PrivateRecords, content_of
 from hiergraph.records.table import IdKind, RecordTable, Role
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import tokenize
-from hiergraph.text.fingerprints import fingerprints
+from hiergraph.text.fingerprints import fingerprints, name_hashes
 from hiergraph.text.sampling import sample_rows
 
 # So many texts are enough to tell the common words from the rare ones.
@@ -42,21 +42,23 @@ def lessons_of_log(log: Sequence[LoggedRecord], corpus: Corpus, match: str | Non
 def with_lessons(corpus: Corpus, lessons: Sequence[Lesson]) -> Corpus:
     """The records that a model of this corpus would have after these lessons. An ambiguous one raises `InputError`."""
     table = RecordTable.of(corpus, Role.LEARNED)
-    taught_ids = {record.id_hash for lesson in lessons for record in lesson.logged(with_texts=False)}
+    taught_ids = name_hashes(id for lesson in lessons for id in lesson.corpus.ids)
     taught_texts = fingerprints(text for lesson in lessons for text in lesson.corpus.texts)
-    may_be_taught = np.isin(table.id_hashes, list(taught_ids - {None})) | np.isin(table.text_hashes, taught_texts)
+    may_be_taught = np.isin(table.id_hashes, taught_ids) | np.isin(table.text_hashes, taught_texts)
     keys = table.keys.tolist()
     entries = {
-        keys[row]: Entry(corpus.ids[row], content_of(corpus.record(row))) for row in np.flatnonzero(may_be_taught)
+        keys[row]: Entry(corpus.ids[row], content_of(corpus.record(row)))
+        for row in np.flatnonzero(may_be_taught).tolist()
     }
     matcher = Matcher(table, PrivateRecords(entries), lessons, _likeness_by_words(corpus.texts))
     for lesson in lessons:
         matcher.apply(lesson)
     changes = RowChanges.of(table, corpus.taxonomy, matcher.drafts)
     # A lesson that found its record by the text leaves it the id that it had.
+    ids = [changes.entries[key].id for key in changes.taught.table.keys.tolist()]
     taught = replace(
         changes.taught.corpus,
-        ids=[changes.entries[key].id for key in changes.taught.table.keys.tolist()],
+        ids=["" if id is None else id for id in ids],
         has_own_id=(changes.taught.table.id_kinds == IdKind.OWN).tolist(),
     )
     joined = Corpus.concatenate([corpus.subset(np.flatnonzero(changes.stays)), taught])
