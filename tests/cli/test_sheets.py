@@ -309,11 +309,3 @@ def test_a_name_that_two_labels_share_stays_the_one_that_we_wrote(cli, tmp_path)
     review.update(Tagger.load(MODEL), shared)[0].save(tmp_path / "model")
     labels = edited_sheet(cli, tmp_path, f"text\n{JAZZ}\n", cells(names=(0, "Jazz | Tennis")), tmp_path / "model")
     assert labels == [["jazz", "tennis"]]
-
-
-def test_a_sheet_of_an_earlier_release_shows_its_edits(cli, tmp_path):
-    def edit(frame):
-        frame["row_check"] = frame["row_check"].str.rsplit("-", n=2).str[0]
-        frame.loc[0, "subjects"] = "Tennis"
-
-    assert edited_sheet(cli, tmp_path, f"text,subjects\n{JAZZ},Music\n", edit) == [["tennis"]]

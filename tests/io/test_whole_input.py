@@ -124,6 +124,11 @@ def test_stray_quotes_join_no_rows_of_a_tsv(read, rows, texts):
     assert read("d.tsv", f"id\ttext\tnote\n{rows}").texts == texts
 
 
+def test_a_tsv_that_quotes_every_cell_has_no_stray_quotes(read):
+    with pytest.warns(InputWarning, match="look like rows"):
+        assert read("d.tsv", '"id"\t"text"\n"a"\t"one\nb\ttwo"\n').texts == ["one\nb\ttwo"]
+
+
 def test_quotes_that_may_join_rows_of_a_csv_get_a_warning(read):
     assert read("d.csv", 'id,text\na,"Dear all\nwell, then"\n').texts == ["Dear all\nwell, then"]
     with pytest.warns(InputWarning, match="lines 2 to 4 look like rows"):
@@ -159,6 +164,7 @@ def test_a_text_file_may_still_be_a_table(read):
         *(("t.csv", f"id,parent,name\n1,,Arts\n2,1,Jazz\n{row}\n") for row in ("Total,,", "TOTAL:,,2", ",,Total: 2")),
         ("t.csv", "id,parent,name\n1,,Arts\nSubtotal,,1\n2,1,Jazz\nGrand total,,2 labels\n"),
         ("t.csv", "Level 1,Level 2\nArts,Jazz\nSumme,1\n"),
+        ("t.csv", "name,note,parent,id\nArts,,,1\nJazz,,1,2\n2,checked,,Total\n"),
         ("t.txt", "Arts\nArts > Jazz\nTotal\n"),
     ],
 )

@@ -61,8 +61,11 @@ class Sheet(NamedTuple):
         return forms | {"all_theirs": self.all_theirs, "theirs": self.theirs, "known": self.known}
 
     def checksums(self, values: Sequence[Any]) -> str:
-        """Return the `row_check` of a row."""
-        return "-".join(["c", *(_checksum([values[place] for place in own]) for own in self.parts().values())])
+        """Return the `row_check` of a row. The last two checksums are left out where they would add nothing."""
+        parts = self.parts()
+        if self.theirs == self.all_theirs and not self.known:
+            del parts["theirs"], parts["known"]
+        return "-".join(["c", *(_checksum([values[place] for place in own]) for own in parts.values())])
 
     def edited(self, values: Sequence[Any]) -> set[str] | None:
         """Return which of `parts` have changed in a row, or None if it has no checksums."""
@@ -76,7 +79,6 @@ class Sheet(NamedTuple):
             for part, checksum in before.items()
             if parts[part] and checksum != _checksum([values[place] for place in parts[part]])
         }
-        # A sheet of an earlier release has only the first four checksums.
         return edited | {"theirs"} if "theirs" not in before and "all_theirs" in edited else edited
 
 

@@ -81,12 +81,13 @@ def _records(lines: Iterator[str], separator: str, source: object) -> Grid:
 
     number = 1
     width = 0
+    quotes_all = False
     while True:
         try:
             cells = next(csv.reader(iter(next_line, ""), delimiter=separator, strict=True, skipinitialspace=True), None)
             if cells is None:
                 return
-            is_stray = separator == "\t" and _are_whole_rows(taken, cells, separator, width)
+            is_stray = separator == "\t" and not quotes_all and _are_whole_rows(taken, cells, separator, width)
         except csv.Error as error:
             if separator != "\t":
                 cause = "is too long; the limit is 10 MB a document" if "limit" in str(error) else "has a stray quote"
@@ -106,6 +107,8 @@ def _records(lines: Iterator[str], separator: str, source: object) -> Grid:
             lines_read = f"lines {number} to {number + len(taken) - 1}"
             warn(f"{source}: {lines_read} look like rows, but a quote joins them into one; remove it if it is stray")
         yield number, [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
+        if len(cells) > width:  # the header shows whether the file's writer quotes every text
+            quotes_all = taken[0].count('"') >= 2 * len(cells)
         width = max(width, len(cells))
         number += len(taken)
         taken.clear()

@@ -47,7 +47,7 @@ class _Table(NamedTuple):
 
 def like_the_first(headers: list[list[str]]) -> list[bool]:
     """Choose the sheets that have the same headings as the first."""
-    headings = [list(filter(None, map(heading, header))) for header in headers]
+    headings = [[(at, each) for at, each in enumerate(map(heading, header)) if each] for header in headers]
     return [each == headings[0] for each in headings]
 
 

@@ -43,7 +43,13 @@ def labels_of_table(rows: Iterable[Row], options: Options, problems: Problems) -
     problems.check()
     if not rows:
         return []
-    table = _Table(without_totals(rows, problems.source), options, problems)
+    width = len(rows[0].header)  # a later sheet may end in more or fewer columns without a heading
+    rows = [
+        row if len(row.values) == width else row._replace(values=[*row.values, *[""] * width][:width]) for row in rows
+    ]
+    id, parent, name = _main_columns(options, list(map(heading, rows[0].header)))
+    main_columns = [] if id is None or name is None else [place for place in (id, parent, name) if place is not None]
+    table = _Table(without_totals(rows, main_columns, problems.source), options, problems)
     try:
         labels = list(table.labels())
     except InputError as error:

@@ -28,30 +28,29 @@ def is_total(cells: Sequence[str]) -> bool:
     return is_placed and all(re.fullmatch(_COUNT, cell) for cell in filled[1:])
 
 
-def without_totals(rows: list[Row], source: object) -> list[Row]:
-    """Leave out subtotals, and totals at the end, with a warning. One that other rows refer to is a label."""
+def without_totals(rows: list[Row], main_columns: Sequence[int], source: object) -> list[Row]:
+    """Leave out subtotals, and totals at the end, with a warning. One that other rows refer to is a label.
+
+    `main_columns` are those of the ids and then of the parents and names. Where a row has an id, no others count.
+    """
+
+    def main_cells(row: Row) -> list[str]:
+        has_id = main_columns and row.values[main_columns[0]]
+        return [row.values[place] for place in main_columns] if has_id else list(row.values)
+
     end = len(rows)
-    while end > 1 and is_total(rows[end - 1].values):
+    while end > 1 and is_total(main_cells(rows[end - 1])):
         end -= 1
-    totals = {
-        at: _first_cell(row)
-        for at, row in enumerate(rows)
-        if at >= end or ("total" in _first_cell(row).lower() and _has_count(row) and is_total(row.values))
-    }
+    totals = {}
+    for at, cells in enumerate(map(main_cells, rows)):
+        word, *counts = list(filter(None, cells)) or [""]
+        if at >= end or (counts and "total" in word.lower() and is_total(cells)):
+            totals[at] = word
     if totals:
-        cells = {cell for at, row in enumerate(rows) if at not in totals for cell in row.values}
-        totals = {at: word for at, word in totals.items() if word not in cells}
+        others = {cell for at, row in enumerate(rows) if at not in totals for cell in row.values}
+        totals = {at: word for at, word in totals.items() if word not in others}
     for at, word in totals.items():
         warn(f"{source}: left out {rows[at].where}, {word!r}, as a spreadsheet's total; give it an id if it is a label")
-    last = rows[-1]
-    if len(rows) > 1 and len(rows) - 1 not in totals and _TOTAL.fullmatch(last.values[0][:_LONGEST_CELL]):
-        warn(f"{source}: {last.where} is taken for a label; remove it if it is a spreadsheet's total")
+    if len(rows) > 1 and len(rows) - 1 not in totals and is_total(main_cells(rows[-1])[:1]):
+        warn(f"{source}: {rows[-1].where} is taken for a label; remove it if it is a spreadsheet's total")
     return [row for at, row in enumerate(rows) if at not in totals]
-
-
-def _first_cell(row: Row) -> str:
-    return next(filter(None, row.values), "")
-
-
-def _has_count(row: Row) -> bool:
-    return sum(map(bool, row.values)) > 1
