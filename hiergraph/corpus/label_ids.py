@@ -74,6 +74,7 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
 
     for document in documents:
         try:
+            _check_edition(document, taxonomy)
             document.labels, document.rejected = ids(document.labels), ids(document.rejected)
             disagreements.update(islice(_disagreements(document, taxonomy), 1))
         except InputError as error:
@@ -88,6 +89,18 @@ def _resolved(documents: Iterable[Document], taxonomy: Taxonomy, skip: bool, pro
             "row",
             f"the column {column!r} differs from {read!r} in {{}} of {problems.source}; only {read!r} was read",
         )
+
+
+def _check_edition(document: Document, taxonomy: Taxonomy) -> None:
+    """Refuse a sheet's row that was written before a new edition gave its ids to other labels."""
+    for id, name in document.written_names:
+        if id not in taxonomy or name in (taxonomy[id].name, *(each.text for each in taxonomy[id].names)):
+            continue
+        if any(taxonomy[other].name == name for other in taxonomy.lookup.called(name)):
+            raise InputError(
+                f"{id!r} was {name!r} when this sheet was written, and is {taxonomy[id].name!r} now; "
+                "read the names with --label-column names"
+            )
 
 
 def _corrected_labels(cell: Corrected, taxonomy: Taxonomy) -> list[str]:

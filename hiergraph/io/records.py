@@ -139,6 +139,7 @@ class Document:
         has_own_id: Whether the id is the file's, rather than the row's number.
         kept: The row's cells, if they are to go into the answer.
         restatements: The cells to compare with the labels, if the row is from a corrected sheet.
+        written_names: The name that each id had when we wrote the sheet, if the row is untouched.
         record: The MARC record, if it is one.
         text_columns: The parts of the text by their columns' names.
         fields: The values of each field that was asked for.
@@ -162,6 +163,7 @@ class Document:
     links: dict[str, list[str]] = field(default_factory=dict)
     date: datetime.date | None = None
     unreadable: Unreadable | None = None
+    written_names: Sequence[tuple[str, str]] = ()
 
 
 class Answer(TypedDict):

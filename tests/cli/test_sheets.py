@@ -309,3 +309,10 @@ def test_a_name_that_two_labels_share_stays_the_one_that_we_wrote(cli, tmp_path)
     review.update(Tagger.load(MODEL), shared)[0].save(tmp_path / "model")
     labels = edited_sheet(cli, tmp_path, f"text\n{JAZZ}\n", cells(names=(0, "Jazz | Tennis")), tmp_path / "model")
     assert labels == [["jazz", "tennis"]]
+
+
+def test_a_sheet_from_before_a_renumbering_is_not_read_by_its_ids(sheet):
+    swapped = {"jazz": "tennis", "tennis": "jazz"}
+    renumbered = Taxonomy(replace(label, id=swapped.get(label.id, label.id)) for label in VOCABULARY)
+    with pytest.raises(InputError, match="'jazz' was 'Jazz' when this sheet was written, and is 'Tennis' now"):
+        Corpus.read(sheet(), renumbered)

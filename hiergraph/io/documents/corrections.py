@@ -70,6 +70,9 @@ def read_corrected(document: Document, row: Row, sheet: Sheet, all_edits: set[st
         known = theirs
     document.labels = [*known, *_labels_of_form(row, sheet, read)]
     document.restatements = restatements
+    if edited is not None and {"labels", "names"} <= sheet.forms.keys() - edited:
+        ids, names = (as_text(row.values[sheet.forms[form]]).split(" | ") for form in ("labels", "names"))
+        document.written_names = list(zip(ids, names, strict=True)) if len(ids) == len(names) else ()
 
 
 def check_named(document: Document, row: Row, places: Places, sheet: Sheet) -> str | None:
