@@ -77,7 +77,7 @@ def test_a_corpus_brings_its_labels_and_rejections_to_suggest_and_complete(train
         == [["jazz"], ["arts", "music"]]
     )
     assert tagger.complete(corpus, [["arts"], ["arts"]]) == [["music", "jazz"], ["music"]]
-    assert tagger.predict(corpus) == [["arts", "music", "jazz"]] * 2
+    assert tagger.predict(corpus) == [["arts", "music", "jazz"], ["arts", "music"]]
 
 
 def test_the_short_forms_agree_with_suggest(trained):

@@ -71,8 +71,8 @@ def read_corrected(document: Document, row: Row, sheet: Sheet, all_edits: set[st
     document.labels = [*known, *_labels_of_form(row, sheet, read)]
     document.restatements = restatements
     if edited is not None and {"labels", "names"} <= sheet.forms.keys() - edited:
-        ids, names = (as_text(row.values[sheet.forms[form]]).split(" | ") for form in ("labels", "names"))
-        document.written_names = list(zip(ids, names, strict=True)) if len(ids) == len(names) else ()
+        ids, spelled = (as_text(row.values[sheet.forms[form]]).split(" | ") for form in ("labels", "names"))
+        document.written_names = list(zip(ids, spelled, strict=True)) if len(ids) == len(spelled) else ()
 
 
 def check_named(document: Document, row: Row, places: Places, sheet: Sheet) -> str | None:
