@@ -40,6 +40,7 @@ def read(folder: Path, language: str = "en") -> Data:
     vocabulary = next(folder.resolve().glob("vocabulary.ttl.gz"), None)
     taxonomy = Taxonomy.read(vocabulary, language=language) if vocabulary else Taxonomy.read(file("taxonomy"))
     train, test = (Corpus.read(file(split), taxonomy) for split in ("train", "test"))
+    test.is_published_split = True  # the peers are measured on all of it
     validation = Corpus.read(file("val"), taxonomy) if files("val") else None
     rows = json_rows(file("test")) if ".json" in file("test").name.lower() else [{}] * len(test)
     return Data(taxonomy, vocabulary, train, validation, test, [int(row.get("unseen") or 0) for row in rows])

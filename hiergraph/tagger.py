@@ -16,6 +16,7 @@ from hiergraph import storage
 from hiergraph.corpus import Corpus
 from hiergraph.devices import choose_device
 from hiergraph.errors import InputError, warn
+from hiergraph.inference.answering import suggest
 from hiergraph.inference.arguments import (
     Labels,
     Texts,
@@ -270,7 +271,7 @@ class Tagger(BaseEstimator):
         Returns:
             The chosen label ids of each text, from the top down; or an indicator matrix, if `fit` was given one.
         """
-        predictions = predictor_of(self).suggest(predictor_of(self).without_labels(texts), top_k=0, assigned=assigned)
+        predictions = suggest(predictor_of(self), predictor_of(self).without_labels(texts), top_k=0, assigned=assigned)
         if (form := getattr(self, "_matrix_form", None)) is None:
             return predictions.labels()
         matrix = predictions.chosen_matrix().astype(np.int8)
@@ -283,7 +284,7 @@ class Tagger(BaseEstimator):
         Returns:
             Probabilities, with columns as in `classes_`; 0 where a label was too unlikely to be scored.
         """
-        return predictor_of(self).suggest(predictor_of(self).without_labels(texts), assigned=assigned).score_matrix()
+        return suggest(predictor_of(self), predictor_of(self).without_labels(texts), assigned=assigned).score_matrix()
 
     @_takes_x_and_y
     def score(self, texts: Texts, labels: Labels | None = None, *, assigned: bool = False) -> float:
@@ -295,7 +296,7 @@ class Tagger(BaseEstimator):
         predictor = predictor_of(self)
         corpus = as_labelled(predictor.taxonomy, texts, labels, columns=predictor.training.columns)
         truth = Reading.of(assigned).truth(corpus.matrices.assigned, corpus.matrices.closed)
-        chosen = predictor.suggest(corpus.texts, top_k=0, assigned=assigned).chosen_matrix()
+        chosen = suggest(predictor, corpus.texts, top_k=0, assigned=assigned).chosen_matrix()
         limits = corpus.matrices.limits
         return f1_scores(down_to(corpus.taxonomy, truth, limits), down_to(corpus.taxonomy, chosen, limits))["micro_f1"]
 
@@ -304,10 +305,13 @@ class Tagger(BaseEstimator):
     ) -> list[list[str]]:
         """Find the labels that texts lack, given their known ones. The arguments are as in `suggest`.
 
+        Texts that are passed together are one file, whose share of incomplete records is estimated. One text alone
+        is taken to be in progress.
+
         Returns:
             The new label ids of each text, from the top down.
         """
-        return predictor_of(self).suggest(texts, known, None, from_level, top_k=0, assigned=assigned).labels()
+        return suggest(predictor_of(self), texts, known, from_level=from_level, top_k=0, assigned=assigned).labels()
 
     def suggest(
         self,
@@ -330,16 +334,26 @@ class Tagger(BaseEstimator):
             from_level: Take the known labels above this level as complete, and look only at it and below.
             top_k: `scores` holds the chosen labels and at least this many of the best.
             min_precision: Choose only labels that met this precision on the validation data, with 95% confidence.
+                For texts with known labels it rests on how incomplete they are as a whole, as in `complete`.
             specific: Leave the ancestors of chosen labels out of `labels`.
             assigned: Suggest the very labels that a cataloguer would write, where by default a label is also right
                 for one below it. Answers are then not closed, the ancestors of known labels may be suggested, and a
                 rejected label rules out only itself.
 
         Returns:
-            A dict for each text, with the chosen ids as `labels`, and `scores` from the best down.
+            A dict for each text, with the chosen ids as `labels`, and `scores` from the best down. One that has no
+                known word or, under `min_precision`, is unlike the validation texts has no labels and a `reason`.
         """
-        predictions = predictor_of(self).suggest(
-            texts, known, rejected, from_level, top_k, min_precision, specific, assigned
+        predictions = suggest(
+            predictor_of(self),
+            texts,
+            known,
+            rejected,
+            from_level=from_level,
+            top_k=top_k,
+            min_precision=min_precision,
+            specific=specific,
+            assigned=assigned,
         )
         return predictions.top(top_k).answers()
 

@@ -10,7 +10,7 @@ from functools import cache
 import pytest
 
 from hiergraph import InputError, Tagger, Taxonomy, metrics, review
-from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.arguments import as_labelled, as_query
 from hiergraph.records.counts import Counts
 from hiergraph.taxonomy import Label
 from hiergraph.training.shares import assigned_shares
@@ -77,7 +77,8 @@ def test_a_known_labels_ancestors_may_be_suggested_and_a_rejected_labels_descend
 def test_saving_the_batch_and_top_k_change_no_score(model, tmp_path):
     tagger, known = catalogued(model), [labels[: row % 2] for row, labels in enumerate(TEST.labels)]
     tagger.save(tmp_path)
-    together = Tagger.load(tmp_path, device="cpu").suggest(TEST.texts, known, top_k=99, assigned=True)
+    query = as_query(TAXONOMY, len(TEST), known, None, None, 99, True)
+    together = Tagger.load(tmp_path, device="cpu").predictor_.predict(TEST.texts, query).answers()
     for text, given, expected in zip(TEST.texts[:12], known, together, strict=False):
         (alone,) = tagger.suggest([text], [given], top_k=2, assigned=True)
         assert alone["labels"] == expected["labels"]

@@ -69,8 +69,10 @@ def answers(tagger):
 
 
 def assert_as_stored(tagger, folder):
+    assert ["reason" in each for each in tagger.suggest(TEXTS)] == [False, False, False, True]
     for now, then in zip(answers(tagger), json.loads(folder.with_suffix(".json").read_text()), strict=True):
-        assert now["labels"] == then["labels"]
+        # The empty text is out of scope, whatever an earlier release made of it.
+        assert now["labels"] == ([] if "reason" in now else then["labels"])
         assert now["scores"] == pytest.approx(then["scores"], abs=1e-3)
 
 

@@ -7,7 +7,7 @@ from typer import Argument
 
 from hiergraph.cli.options import Assigned, DatasetName, Device, Json, Model, ReadOptions, Task, reads_documents
 
-Test = Annotated[Path | None, Argument(metavar="TEST", help="Labelled documents that the model has not seen.")]
+Test = Annotated[Path | None, Argument(metavar="TEST", help="Labelled documents; learned ones are left out.")]
 
 
 @reads_documents

@@ -79,7 +79,9 @@ def learn(
         done.append(f"learned {counted(count, 'document')}")
     print(f"{', '.join(done)}, and saved the model in {out}", file=sys.stderr)
     if predictor.training.learned:
-        warn(stale_calibration(predictor.training.learned))
+        warn(
+            f"--min-precision leaves out the labels that have changed: {stale_calibration(predictor.training.learned)}"
+        )
 
 
 def _read_ids(path: Path, encoding: str | None) -> list[str]:

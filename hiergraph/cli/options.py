@@ -152,7 +152,7 @@ class ReadOptions:
         from hiergraph.corpus.reading import collect
 
         documents = self.open(model, file, dataset, split, True)
-        return lambda taxonomy: collect(taxonomy, documents(taxonomy))
+        return lambda taxonomy: replace(collect(taxonomy, documents(taxonomy)), is_published_split=dataset is not None)
 
 
 def shown(taxonomy: Taxonomy, language: str | None) -> Taxonomy:

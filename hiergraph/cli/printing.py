@@ -56,7 +56,8 @@ def print_figures(figures: Mapping[str, Any]) -> None:
         print(f"F1@5 {figures['f1@5']:.3f}  nDCG@20 {figures['ndcg@20']:.3f}")
     print(f"calibration error {figures['calibration_error']:.3f}")
     inconsistent = f", {figures['inconsistent']:.1%} with an inconsistent answer" if "inconsistent" in figures else ""
-    print(counted(figures["documents"], "document") + inconsistent)
+    learned = f"; left out {figures['learned']:,} that the model has learned" if figures["learned"] else ""
+    print(counted(figures["documents"], "document") + inconsistent + learned)
 
 
 def print_answer(taxonomy: Taxonomy, answer: Answer, title: str) -> None:
@@ -76,6 +77,9 @@ def print_suggestions(taxonomy: Taxonomy, answer: Answer) -> None:
     for id, score in answer["scores"].items():
         notation = f"{taxonomy[id].notation:{width}}  " if width else ""
         lines[id in chosen].append(printable(f"{score:.3f}  {notation}{title(taxonomy[id])}"))
+    if "reason" in answer:
+        print("no label was chosen: the text is unlike all that the model has learned")
+        return
     print("\n".join(lines[True]) or "no label was chosen")
     if lines[False]:
         print("\nnot chosen:", *lines[False], sep="\n")

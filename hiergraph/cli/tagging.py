@@ -5,23 +5,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
-from hiergraph.batching import budget_runs
 from hiergraph.cli.options import Assigned, DatasetName, Device, FromLevel, Model, Out, ReadOptions, reads_files, shown
 from hiergraph.cli.outputs import Overwrite
 from hiergraph.errors import InputError, tallied
 
 if TYPE_CHECKING:
-    from hiergraph.inference.predictor import Predictor
+    from hiergraph.cli.answers import AnswerStream
     from hiergraph.io.files import Source
-    from hiergraph.io.records import Document
+    from hiergraph.io.records import Answer, Document
     from hiergraph.taxonomy import Taxonomy
 
-# The most of a file that is in memory at once.
-_CHARACTERS_HELD, _DOCUMENTS_HELD = 5_000_000, 5000
 # The endings under which MARC records are written back.
 _MARC_ENDINGS = (".mrc", ".xml")
 _ANCESTORS_COUNT = (
@@ -117,7 +114,7 @@ def _is_assigned(assigned: bool, closed: bool, specific: bool, keep_columns: boo
 
 @dataclass
 class _Job:
-    """A run of `predict` or `complete`. `options` are the keywords of `Predictor.suggest`."""
+    """A run of `predict` or `complete`. `options` are the keywords of `Tagger.suggest`."""
 
     files: ReadOptions
     model: Path
@@ -149,8 +146,8 @@ class _Job:
             documents = self.files.open(
                 self.model, source, dataset, "test", False, merge="none", keep=self.keep_columns, with_unreadable=True
             )
-        predictor, names = self._load()
-        rest = documents(predictor.taxonomy)
+        stream, names = self._load()
+        rest = documents(stream.answering.predictor.taxonomy)
         first = list(islice(rest, 1))
         kind, are_records = ending(self.out or ""), all(document.record is not None for document in first)
         if kind == ".mrc" and not are_records:
@@ -159,10 +156,10 @@ class _Job:
             from hiergraph.io.documents.marc import write_marc
 
             with writing(self.out) as fresh, tallied():
-                answers = self._answers(predictor, chain(first, rest), with_records=True)
+                answers = self._answers(stream, chain(first, rest), with_records=True)
                 write_marc(answers, {label.id: label for label in names}, fresh)
         else:
-            self._write(self._answers(predictor, chain(first, rest)), names)
+            self._write(self._answers(stream, chain(first, rest)), names)
 
     def answer_text(self, text: str) -> None:
         """Show the labels of one text, or write its answer where there is an `--out`."""
@@ -170,58 +167,54 @@ class _Job:
         from hiergraph.io.records import Document, Kept
 
         text = "".join(read_lines(encoded("-", self.files.encoding))) if text == "-" else text
-        predictor, names = self._load()
-        answers = self._answers(predictor, [Document("1", text, [], [], None, "", kept={"text": Kept([text], "text")})])
+        stream, names = self._load()
+        answers = self._answers(stream, [Document("1", text, [], [], None, "", kept={"text": Kept([text], "text")})])
         if self.out:
             self._write(answers, names)
         else:
             from hiergraph.cli.printing import print_suggestions
 
             (answer,) = answers
-            print_suggestions(names, {"labels": answer["labels"], "scores": answer["scores"]})
+            print_suggestions(names, cast("Answer", answer))
 
-    def _load(self) -> tuple["Predictor", "Taxonomy"]:
+    def _load(self) -> tuple["AnswerStream", "Taxonomy"]:
         """Load the model and the names to show, and say what `--min-precision` rests on."""
         from hiergraph import storage
-        from hiergraph.scoring.query import Task, check_level
+        from hiergraph.cli.answers import AnswerStream
+        from hiergraph.inference.answering import Answering
+        from hiergraph.scoring.query import COMPLETE, Task, check_level
         from hiergraph.scoring.reading import Reading
 
-        predictor, options = storage.load(self.model, self.device), self.options
-        names = shown(predictor.taxonomy, self.files.language)
+        predictor = storage.load(self.model, self.device)
+        options = self.options
         if options["assigned"] and not self.is_reading_named and Reading.ASSIGNED not in predictor.calibrations:
             print("this model knows only closed labels, so it gives the most specific of those", file=sys.stderr)
             options |= {"assigned": False, "specific": True}
-        reading = Reading.of(options["assigned"])
-        predictor.check_reading(reading)
-        if options["min_precision"] is not None:
-            level = check_level(options.get("from_level") or 1, predictor.taxonomy)
-            task = Task(level, self.use_labels and level == 1)
-            kept = predictor.promise(options["min_precision"], task, options["specific"], reading)
+        answering = Answering(predictor, Reading.of(options["assigned"]), options["min_precision"], options["specific"])
+        level = 1 if options.get("from_level") is None else check_level(options["from_level"], predictor.taxonomy)
+        task = Task(level, completes=self.use_labels and level == 1)
+        answering.check_task(task)
+        if answering.min_precision is not None and task != COMPLETE:
+            kept = predictor.promise(answering.min_precision, task, answering.specific, answering.reading)
             figures = f"precision {kept.precision:.3f} and recall {kept.recall:.3f}"
             print(f"choosing scores from {kept.threshold:.3f}, which had {figures} on validation data", file=sys.stderr)
-            if not options["assigned"]:
-                print(_ANCESTORS_COUNT, file=sys.stderr)
-        return predictor, names
+        if answering.min_precision is not None and not options["assigned"]:
+            print(_ANCESTORS_COUNT, file=sys.stderr)
+        return AnswerStream(answering, task, options["top_k"]), shown(predictor.taxonomy, self.files.language)
 
     def _answers(
-        self, predictor: "Predictor", documents: Iterable["Document"], with_records: bool = False
+        self, stream: "AnswerStream", documents: Iterable["Document"], with_records: bool = False
     ) -> Iterator[dict[str, Any]]:
-        from hiergraph.corpus.reading import collect
         from hiergraph.io.documents.sheets import KNOWN_COLUMN
 
-        for run in budget_runs(documents, _characters, _CHARACTERS_HELD, _DOCUMENTS_HELD):
-            part = collect(predictor.taxonomy, run)
-            found = predictor.suggest(part, **self.options)
-            for document, answer in zip(run, found.top(self.options["top_k"]).answers(), strict=True):
-                row: dict[str, Any] = {"id": document.id}
-                if with_records:
-                    row["record"] = document.record
-                elif self.keep_columns:
-                    row |= {"kept": document.kept, "text": document.text}
-                    row |= {KNOWN_COLUMN: document.labels} if self.use_labels else {}
-                if document.unreadable:
-                    answer = {"labels": [], "scores": {}, "reason": document.unreadable}
-                yield {**row, **answer}
+        for document, answer in stream.answers(documents):
+            row: dict[str, Any] = {"id": document.id}
+            if with_records:
+                row["record"] = document.record
+            elif self.keep_columns:
+                row |= {"kept": document.kept}
+                row |= {KNOWN_COLUMN: document.labels} if self.use_labels else {}
+            yield {**row, **answer}
 
     def _write(self, answers: Iterable[dict[str, Any]], names: "Taxonomy") -> None:
         from hiergraph.io.documents.answers import write_results
@@ -230,8 +223,3 @@ class _Job:
         layout = answer_layout(names, self.keep_columns, self.keep_columns and self.use_labels)
         with tallied():
             write_results(answers, self.out, layout)
-
-
-def _characters(document: "Document") -> int:
-    """Count a document's size in memory. Its kept cells may be much longer than its text."""
-    return len(document.text) + sum(len(str(cell.values)) for cell in document.kept.values() if cell.role != "text")

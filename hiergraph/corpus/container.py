@@ -66,6 +66,7 @@ class Corpus:
         dates: Each record's date, or None.
         text_sources: The names of the columns that the texts were read from, which a model remembers.
         is_text_named: Whether those were named, rather than found by their usual names.
+        is_published_split: Whether it is a dataset's split, of which `evaluate` counts every record as the papers do.
     """
 
     taxonomy: Taxonomy
@@ -82,6 +83,7 @@ class Corpus:
     dates: list[datetime.date | None] = field(default_factory=list)
     text_sources: tuple[str, ...] = field(default=(), compare=False)
     is_text_named: bool = field(default=False, compare=False)
+    is_published_split: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in _COLUMNS:

@@ -47,4 +47,7 @@ def load(name: str, *, cache: Source | None = None) -> Dataset:
     if key is None:
         raise InputError(f"unknown dataset {name!r}{nearest(name, NAMES)}; the datasets are {', '.join(NAMES)}")
     # The three WOS sets come in one archive.
-    return _READERS[key](Path(cache or cache_folder()) / ("wos" if key.startswith("wos") else key))
+    dataset = _READERS[key](Path(cache or cache_folder()) / ("wos" if key.startswith("wos") else key))
+    for split in (dataset.validation, dataset.test):
+        split.is_published_split = True
+    return dataset

@@ -1,4 +1,4 @@
-"""Matching lessons to a model's records. This needs no training code, so the service can check a lesson at once."""
+"""Finding records among a model's own. This needs no training code, so the service can check a lesson at once."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,11 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError
 from hiergraph.inference.predictor import Predictor
 from hiergraph.models.hybrid.model import Hybrid
+from hiergraph.models.record_terms import record_terms
 from hiergraph.records.lesson import Lesson
 from hiergraph.records.matching import Matcher
+from hiergraph.records.table import IdKind, rows_by_hash
+from hiergraph.text.fingerprints import name_hashes
+
+# From this `shared_weight` two texts under one id are one record, even where both files count their ids from 1.
+_MUCH_THE_SAME = 0.8
 
 
 class Refusal(NamedTuple):
@@ -32,9 +39,9 @@ def matcher_for(predictor: Predictor, lessons: Sequence[Lesson]) -> Matcher:
     model = learning_model(predictor)
 
     def likeness(former: int | str, text: str) -> float:
-        terms = model.shared.featurizer.transform([text]).terms
+        terms = model.read([text]).terms
         if isinstance(former, str):
-            return shared_weight(model.record_terms([former]), terms)
+            return shared_weight(record_terms(model, [former]), terms)
         return shared_weight(predictor.records.terms[former], terms)
 
     return Matcher(predictor.records, predictor.private, lessons, likeness)
@@ -50,6 +57,21 @@ def refusals(predictor: Predictor, lessons: Sequence[Lesson]) -> list[Refusal]:
         except InputError as error:
             refused.append(Refusal(lesson, error))
     return refused
+
+
+def has_learned(predictor: Predictor, corpus: Corpus) -> np.ndarray:
+    """A mask of the records whose texts a model has learned, or which it has under their ids with much the same."""
+    table = predictor.records
+    is_learned = predictor.has_seen(corpus.texts)
+    hashes = name_hashes(corpus.ids)
+    rows_by_id = rows_by_hash(table.id_hashes, table.is_counted & (table.id_kinds != IdKind.ROW_NUMBER), hashes)
+    namesakes = np.flatnonzero(np.array(corpus.has_own_id, bool) & ~is_learned & np.isin(hashes, list(rows_by_id)))
+    if len(namesakes):
+        terms = predictor.scorer.read([corpus.texts[row] for row in namesakes]).terms
+        for row, own in zip(namesakes, terms, strict=True):
+            likenesses = (shared_weight(table.terms[each], own) for each in rows_by_id[hashes[row]])
+            is_learned[row] = max(likenesses) >= _MUCH_THE_SAME
+    return is_learned
 
 
 def shared_weight(first: sp.csr_matrix, second: sp.csr_matrix) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from hiergraph.arrays import empty_rows
 from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.context import ContextFeatures
-from hiergraph.inference.precision import promise
+from hiergraph.inference.controls import Controls
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.ranker import Ranker
 from hiergraph.inference.thresholds import Thresholds, platt_scaled
@@ -47,11 +47,13 @@ class Calibration:
         ranker: None takes the model's own probabilities.
         thresholds: Those of each task that had validation cases.
         mixture: How a model with few examples or none weighs its prior; None for a model without one.
+        controls: The completions of its complete validation records. A model of format 1 or 2 has none.
     """
 
     ranker: Ranker | None = None
     thresholds: dict[Task, Thresholds] = field(default_factory=dict)
     mixture: Mixture | None = None
+    controls: Controls | None = None
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,11 @@ class Postprocessor:
 
     def score(self, candidates: Candidates, query: Query) -> Predictions:
         """The final scores. `chosen` marks the labels that may be chosen."""
-        predictions = self.rank(self.describe(candidates, query))
+        return self.calibrate(self.describe(candidates, query), query)
+
+    def calibrate(self, described: Candidates, query: Query) -> Predictions:
+        """The same, for candidates from `describe`."""
+        predictions = self.rank(described)
         for task, entries in _entries_by_task(predictions, query):
             own = self._thresholds_for(task)
             predictions.scores[entries] = platt_scaled(predictions.scores[entries], own.slope, own.shift)
@@ -136,19 +142,12 @@ class Postprocessor:
         )
         return replace(predictions, scores=predictions.capped(scores.clip(min=1e-12)))
 
-    def choose(
-        self, predictions: Predictions, query: Query, rarity: np.ndarray, min_precision: float | None, specific: bool
-    ) -> Predictions:
-        """Choose, from the top down, the labels that reach their threshold and the score for `min_precision`."""
-        passing = predictions.chosen.copy()
+    def thresholds(self, predictions: Predictions, query: Query, rarity: np.ndarray) -> np.ndarray:
+        """The score from which each label is chosen. It is infinite for one that may not be."""
+        thresholds = np.empty(len(predictions.scores))
         for task, entries in _entries_by_task(predictions, query):
-            least = self._thresholds_for(task).of_labels(rarity[predictions.columns[entries]])
-            if min_precision is not None:
-                promised = promise(self.calibration.thresholds.get(task), min_precision, specific)
-                least = least.clip(min=promised.threshold)
-            passing[entries] &= predictions.scores[entries] >= least
-        predictions = predictions.choose(passing)
-        return predictions.specific() if specific else predictions
+            thresholds[entries] = self._thresholds_for(task).of_labels(rarity[predictions.columns[entries]])
+        return np.where(predictions.chosen, thresholds, np.inf)
 
     def _thresholds_for(self, task: Task) -> Thresholds:
         """A task that had no validation cases takes the thresholds of the nearest one before it."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hiergraph.errors import InputError
-from hiergraph.inference.thresholds import CUTS, Thresholds
+from hiergraph.inference.thresholds import CUTS, Curves, Group, Thresholds
 
 # The normal quantile of a one-sided confidence bound at 95%.
 _Z = 1.645
@@ -25,19 +25,49 @@ def wilson_lower_bound(true_positives: np.ndarray, predicted: np.ndarray) -> np.
     return (true_positives + _Z**2 / 2 - spread) / (predicted + _Z**2)
 
 
-def promise(thresholds: Thresholds | None, min_precision: float, specific: bool) -> Promise:
-    """Find the score for a precision. Recall counts the ancestors of chosen labels, even under `specific`."""
+def check_precision(min_precision: object) -> None:
+    """Refuse a minimum precision that is no share."""
     if not (isinstance(min_precision, float | int | np.floating) and 0 < min_precision <= 1):
         raise InputError(f"the minimum precision must be above 0 and at most 1, got {min_precision!r}")
-    if not (thresholds and thresholds.all_labels and thresholds.specific_labels):
-        raise InputError(f"a precision of {min_precision} cannot be met: this task had no validation documents")
-    curve = thresholds.specific_labels if specific else thresholds.all_labels
-    bounds = wilson_lower_bound(np.array(curve.true_positives), np.array(curve.predicted))
-    if bounds.max() < min_precision:
-        best = np.floor(max(bounds.max(), 0) * 1000) / 1000
+
+
+def promise(thresholds: Thresholds | None, min_precision: float, specific: bool) -> Promise:
+    """Find the score for a precision of the usual labels. Recall counts ancestors, even under `specific`."""
+    check_precision(min_precision)
+    if thresholds is None or Group.USUAL not in thresholds.curves:
+        raise InputError(
+            f"a precision of {min_precision} cannot be met: the model has no figures for this task; train it again"
+        )
+    usual = thresholds.curves[Group.USUAL]
+    at = _first_cut(usual, min_precision, specific)
+    if at is None:
+        best = np.floor(max(_bounds(usual, specific).max(), 0) * 1000) / 1000
         raise InputError(
             f"a precision of {min_precision} cannot be met: the validation documents support {best} at most"
         )
-    at = int(np.argmax(bounds >= min_precision))
-    recall = thresholds.all_labels.true_positives[at] / thresholds.support
-    return Promise(float(CUTS[at]), curve.true_positives[at] / curve.predicted[at], recall)
+    found = 0
+    for curves in thresholds.curves.values():
+        if (own := _first_cut(curves, min_precision, specific)) is not None:
+            found += curves.all_labels.true_positives[own]
+    curve = usual.specific_labels if specific else usual.all_labels
+    return Promise(float(CUTS[at]), curve.true_positives[at] / curve.predicted[at], found / thresholds.support)
+
+
+def promised_threshold(thresholds: Thresholds | None, group: Group, min_precision: float, specific: bool) -> float:
+    """The score from which a group's labels meet a precision; infinite where no evidence supports one."""
+    if thresholds is None or group not in thresholds.curves:
+        return np.inf
+    at = _first_cut(thresholds.curves[group], min_precision, specific)
+    return np.inf if at is None else float(CUTS[at])
+
+
+def _bounds(curves: Curves, specific: bool) -> np.ndarray:
+    """The precision that the validation data supports from each of `CUTS`."""
+    curve = curves.specific_labels if specific else curves.all_labels
+    true_positives = np.array(curve.true_positives) / curves.design_effect
+    return wilson_lower_bound(true_positives, np.array(curve.predicted) / curves.design_effect)
+
+
+def _first_cut(curves: Curves, min_precision: float, specific: bool) -> int | None:
+    is_met = _bounds(curves, specific) >= min_precision
+    return int(is_met.argmax()) if is_met.any() else None

@@ -16,6 +16,8 @@ from hiergraph.taxonomy import Taxonomy
 
 # Scores are rounded to this many decimals.
 _DECIMALS = 6
+# The `reason` in the answer for a document that is out of scope.
+OUT_OF_SCOPE = "out_of_scope"
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Predictions:
         scores: Its probability.
         chosen: Whether it is chosen. Until thresholds have been applied, whether it may be.
         closed: False is the assigned reading, in which a label does not depend on its parents.
+        out_of_scope: A mask of the documents that get no labels because they are unlike all that the model has learned.
     """
 
     taxonomy: Taxonomy
@@ -37,6 +40,7 @@ class Predictions:
     scores: np.ndarray
     chosen: np.ndarray
     closed: bool = True
+    out_of_scope: np.ndarray | None = None
 
     @classmethod
     def join(cls, taxonomy: Taxonomy, parts: Sequence[Predictions]) -> Predictions:
@@ -78,6 +82,13 @@ class Predictions:
     def choose(self, passing: np.ndarray) -> Predictions:
         """From the top down: a label that passes is chosen if its parents are."""
         return replace(self, chosen=self.capped(passing.astype(np.float64)) > 0)
+
+    def choose_with_ancestors(self, passing: np.ndarray) -> Predictions:
+        """From the bottom up: a label is chosen if it passes or, in the closed reading, if a child is chosen."""
+        chosen = passing
+        while self.closed and ((lifted := chosen | (self.best_child(chosen.astype(np.float64)) > 0)) != chosen).any():
+            chosen = lifted
+        return replace(self, chosen=chosen)
 
     def keep(self, kept: np.ndarray) -> Predictions:
         """Only the entries of a mask."""
@@ -122,10 +133,13 @@ class Predictions:
         ids = self.taxonomy.ids
         ranked_ids = [ids[column] for column in self.columns[order].tolist()]
         pairs = list(zip(ranked_ids, self.scores[order].tolist(), strict=True))
-        return [
+        answers: list[Answer] = [
             {"labels": labels, "scores": dict(pairs[start:stop])}
             for labels, (start, stop) in zip(self.labels(), pairwise(self.offsets.tolist()), strict=True)
         ]
+        for row in () if self.out_of_scope is None else np.flatnonzero(self.out_of_scope):
+            answers[row]["reason"] = OUT_OF_SCOPE
+        return answers
 
 
 @kernel

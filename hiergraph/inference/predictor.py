@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import Rows
 from hiergraph.corpus import Corpus
-from hiergraph.errors import InputError, counted, warn
-from hiergraph.inference.arguments import Labels, Texts, as_query, as_records, as_texts
+from hiergraph.errors import InputError, counted
+from hiergraph.inference.arguments import Texts, as_records, as_texts
 from hiergraph.inference.assigned import AssignedFeatures
 from hiergraph.inference.batches import map_batches, warn_truncated
 from hiergraph.inference.context import ContextFeatures
+from hiergraph.inference.groups import LabelGroups, regrouped_labels, taught_labels
+from hiergraph.inference.known_words import KnownWords
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.postprocessor import Calibration, Postprocessor
 from hiergraph.inference.precision import Promise, promise
 from hiergraph.inference.predictions import Predictions
-from hiergraph.inference.thresholds import rarity
+from hiergraph.inference.scope import Familiarity, Scope
+from hiergraph.inference.thresholds import Group, rarity
 from hiergraph.io.documents.columns import Columns
 from hiergraph.records.counts import Counts, TrainedRecords
 from hiergraph.records.private import PrivateRecords
@@ -33,6 +36,22 @@ from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy, reach
 
 NOT_CALIBRATED = "the model has met no labelled document, so its scores rank labels but are not calibrated"
+# Once this share of a model's records has changed without a new calibration, the old one says nothing of any label.
+_MOST_STALE_SHARE = 0.1
+
+
+class Scored(NamedTuple):
+    """Scores, and the score from which each label is chosen. That is infinite for one that may not be."""
+
+    predictions: Predictions
+    thresholds: np.ndarray
+
+
+class _Batch(NamedTuple):
+    predictions: Predictions
+    thresholds: np.ndarray
+    has_no_clue: np.ndarray
+    truncated: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +64,7 @@ class TrainingSummary:
         columns: The columns of text, fields, links and dates that it was told to read.
         validated: The number of records that it was calibrated on.
         learned: The number of records that have changed since it was last calibrated.
+        new_labels: For each reading, the ids of the labels that records from before an `update` cannot judge.
     """
 
     seed: int
@@ -52,6 +72,7 @@ class TrainingSummary:
     columns: Columns = field(default_factory=Columns)
     validated: int = 0
     learned: int = 0
+    new_labels: dict[Reading, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,6 +89,7 @@ class Predictor:
         calibrations: Those of each reading. A model of format 1 lacks the assigned one.
         training: What it remembers of its training.
         mapping: Moves the answers to a newer taxonomy, if the model has been updated.
+        scope: Tells the texts that are like its validation records, if those were enough.
         private: The ids, texts and lessons from its store.
     """
 
@@ -78,6 +100,7 @@ class Predictor:
     calibrations: dict[Reading, Calibration]
     training: TrainingSummary
     mapping: TaxonomyMapping | None = None
+    scope: Scope | None = None
     private: PrivateRecords = field(default_factory=PrivateRecords)
 
     def __post_init__(self) -> None:
@@ -86,6 +109,7 @@ class Predictor:
         self.counts = self.base + Counts.of(self.trained_records.assigned, self.trained_records.closed)
         self.scorer = self.scorer.with_records(self.trained_records)
         self._postprocessors: dict[Reading, Postprocessor] = {}
+        self._label_groups: dict[Reading, LabelGroups] = {}
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -125,29 +149,31 @@ class Predictor:
         of_rows = reading.truth(assigned, reach(assigned, self.taxonomy.parents)).getnnz(0)
         return (of_rows + self.mapping.map_counts(reading.truth(self.base.assigned, self.base.closed))).clip(min=0)
 
-    def suggest(
-        self,
-        texts: Texts,
-        known: Labels | None = None,
-        rejected: Labels | None = None,
-        from_level: int | None = None,
-        top_k: int = 10,
-        min_precision: float | None = None,
-        specific: bool = False,
-        assigned: bool = False,
-    ) -> Predictions:
-        """`predict`, for arguments as a user gives them to `Tagger.suggest`."""
-        # A frame's own labels count only where they are not replaced.
-        labelled = None if known is None else False
-        records = as_records(self.taxonomy, texts, self.training.columns, labelled)
-        if isinstance(records, Corpus):
-            known = records.labels if known is None else known
-            rejected = records.rejected if rejected is None else rejected
-        texts = records.texts if isinstance(records, Corpus) else records
-        query = as_query(self.taxonomy, len(texts), known, rejected, from_level, top_k, bool(assigned))
-        if not self.is_calibrated and min_precision is None:
-            warn(NOT_CALIBRATED)
-        return self.predict(texts, query, min_precision, bool(specific))
+    def rarities(self, reading: Reading) -> np.ndarray:
+        """Each label's rarity, by the supports that its thresholds were tuned with."""
+        return self._rarities[reading]
+
+    def label_groups(self, reading: Reading) -> LabelGroups:
+        """Which labels `learn` and `update` have changed."""
+        if reading not in self._label_groups:
+            # Without a new calibration, no label's lessons have been measured.
+            lessons_share = 0 if self.training.learned else self.records.is_lesson.sum() / max(self.counts.documents, 1)
+            is_taught = taught_labels(self.records, self.taxonomy, self.support(reading), reading, lessons_share)
+            is_changed = is_taught | regrouped_labels(self.mapping, reading) if self.mapping else is_taught
+            groups = np.where(is_changed, Group.CHANGED, Group.USUAL)
+            groups[[self.taxonomy.column(id) for id in self.training.new_labels.get(reading, ())]] = Group.NEW
+            self._label_groups[reading] = LabelGroups(groups, is_taught)
+        return self._label_groups[reading]
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        """Measures how like its records a text is."""
+        return Familiarity(self.scorer, self.trained_records)
+
+    @cached_property
+    def known_words(self) -> KnownWords:
+        """Finds the texts in which it knows any word."""
+        return KnownWords(self.scorer, self.taxonomy)
 
     def without_labels(self, texts: Texts) -> Texts:
         """Records in any form that a user may give, with their rejected labels and no others."""
@@ -158,36 +184,51 @@ class Predictor:
         """The texts of records in any form that a user may give, read by the columns that it was trained on."""
         return as_texts(self.taxonomy, records, self.training.columns)
 
-    def predict(
-        self, texts: Sequence[str], query: Query, min_precision: float | None = None, specific: bool = False
-    ) -> Predictions:
-        """The scored and chosen labels of any number of texts, in the reading that the query asks for."""
-        _check_specific(specific, query.reading)
-        if min_precision is not None:
-            self._check_promise()
+    def score(self, texts: Sequence[str], query: Query) -> Scored:
+        """The scores of any number of texts, in the reading that the query asks for. Each depends on its text alone."""
         postprocessor = self.postprocessor(query.reading)
-        rarities = self._rarities[query.reading]
+        rarities = self.rarities(query.reading)
+        known_words = self.known_words
 
-        def predict_batch(texts: Sequence[str], query: Query) -> tuple[Predictions, int]:
+        def score_batch(texts: Sequence[str], query: Query) -> _Batch:
             query = self._with_rejections(query, texts)
             asked = self.mapping.old_query(query) if self.mapping else query
             candidates = self.scorer.score(texts, postprocessor.model_query(self.scorer, asked))
-            scored = postprocessor.score(candidates, asked)
+            predictions = postprocessor.score(candidates, asked)
             if self.mapping:
-                scored = self.mapping.new_predictions(scored, texts, query)
-            return postprocessor.choose(scored, asked, rarities, min_precision, specific), candidates.truncated
+                predictions = self.mapping.new_predictions(predictions, texts, query)
+            thresholds = postprocessor.thresholds(predictions, asked, rarities)
+            # Known labels alone can suggest others.
+            has_no_clue = ~known_words.are_in(texts) & (np.diff(query.known.indptr) == 0)
+            if has_no_clue.any():
+                thresholds[has_no_clue[predictions.rows]] = np.inf
+            return _Batch(predictions, thresholds, has_no_clue, candidates.truncated)
 
         most = max(MOST_CELLS // max(len(self.mapping.added), 1), 1) if self.mapping else len(texts)
-        batches = map_batches(predict_batch, self.scorer, texts, query, most)
-        warn_truncated(sum(truncated for _, truncated in batches), self.scorer)
-        return Predictions.join(self.taxonomy, [predictions for predictions, _ in batches])
+        batches = map_batches(score_batch, self.scorer, texts, query, most)
+        warn_truncated(sum(batch.truncated for batch in batches), self.scorer)
+        predictions = Predictions.join(self.taxonomy, [batch.predictions for batch in batches])
+        out_of_scope = np.concatenate([np.zeros(0, bool), *(batch.has_no_clue for batch in batches)])
+        thresholds = np.concatenate([np.zeros(0), *(batch.thresholds for batch in batches)])
+        return Scored(replace(predictions, out_of_scope=out_of_scope), thresholds)
+
+    def predict(self, texts: Sequence[str], query: Query) -> Predictions:
+        """The scored and chosen labels of texts, each taken alone: one with known labels is in progress."""
+        predictions, thresholds = self.score(texts, query)
+        return predictions.choose(predictions.scores >= thresholds)
 
     def promise(self, min_precision: float, task: Task, specific: bool, reading: Reading) -> Promise:
         """The score from which a task's labels met a precision on the validation data."""
-        _check_specific(specific, reading)
-        self._check_promise()
+        self.check_evidence()
         self.check_reading(reading)
         return promise(self.calibrations[reading].thresholds.get(task), min_precision, specific)
+
+    def check_evidence(self) -> None:
+        """Refuse any promise of a model that was never calibrated, or has changed much since."""
+        if not self.is_calibrated:
+            raise InputError(f"no precision can be promised: {NOT_CALIBRATED}")
+        if self.training.learned > _MOST_STALE_SHARE * self.counts.documents:
+            raise InputError(f"no precision can be promised: {stale_calibration(self.training.learned)}")
 
     def ids_of_voters(self, voters: np.ndarray | slice = slice(None)) -> list[str | int | None]:
         """The ids of some or all of the `trained_records`; None without the private store."""
@@ -216,12 +257,6 @@ class Predictor:
         rejected = (of_texts @ table.rejected) > (holding + given)
         return replace(query, rejected=(query.rejected + rejected).sorted_indices())
 
-    def _check_promise(self) -> None:
-        if not self.is_calibrated:
-            raise InputError(f"no precision can be promised: {NOT_CALIBRATED}")
-        if self.training.learned:
-            warn(stale_calibration(self.training.learned))
-
     @cached_property
     def _has_rejections(self) -> np.ndarray:
         """A mask of the records with a text for which some label was rejected. Validation records are left out."""
@@ -249,8 +284,8 @@ def implied_labels(mapping: TaxonomyMapping) -> sp.csr_matrix:
 
 def stale_calibration(learned: int) -> str:
     """What to tell the user of a model in which so many records have changed since it was calibrated."""
-    cause = f"the calibration is stale: it dates from before the model learned or forgot {counted(learned, 'document')}"
-    return f"{cause}, so a minimum precision is not assured until it is trained again"
+    cause = f"the model has learned or forgotten {counted(learned, 'document')} since it was calibrated"
+    return f"{cause}, and lacks the validation texts to be calibrated again; `train` does that"
 
 
 def predictor_of(tagger: Any) -> Predictor:
@@ -262,8 +297,3 @@ def predictor_of(tagger: Any) -> Predictor:
 
         check_is_fitted(tagger)
     return tagger.predictor_
-
-
-def _check_specific(specific: bool, reading: Reading) -> None:
-    if specific and reading is Reading.ASSIGNED:
-        raise InputError("specific is for closed answers: as assigned, an answer has no added ancestors to leave out")

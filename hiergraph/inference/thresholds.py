@@ -1,6 +1,8 @@
 """The scores from which labels are chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,32 @@ class PrecisionCurve:
     predicted: list[int]
 
 
+class Curves(NamedTuple):
+    """The precision of some chosen labels.
+
+    Attributes:
+        all_labels: That of all.
+        specific_labels: That of the most specific ones alone.
+        design_effect: A record's labels are often wrong together, so this many say as much as one independent label.
+    """
+
+    all_labels: PrecisionCurve
+    specific_labels: PrecisionCurve
+    design_effect: float = 1.0
+
+
+class Group(IntEnum):
+    """Chosen labels whose precision is measured, and promised, apart from the others'."""
+
+    USUAL = 0
+    # Labels that lessons have weighed on, and those that `update` has merged or given other descendants.
+    CHANGED = 1
+    # The usual labels of a text that is like such lessons.
+    BESIDE_TAUGHT = 2
+    # Labels that only records from after an `update` can judge.
+    NEW = 3
+
+
 @dataclass
 class Thresholds:
     """How one task's labels are chosen.
@@ -30,8 +58,7 @@ class Thresholds:
         slope: The slope of the Platt scaling of the task's scores, which capping leaves too low in a DAG.
         shift: The shift of that scaling.
         support: The number of labels that there were to find in the validation data.
-        all_labels: The precision of all chosen labels there.
-        specific_labels: That of the most specific ones alone.
+        curves: The precision there of each group of labels that had any.
     """
 
     common: float
@@ -39,8 +66,7 @@ class Thresholds:
     slope: float = 1.0
     shift: float = 0.0
     support: int = 0
-    all_labels: PrecisionCurve | None = None
-    specific_labels: PrecisionCurve | None = None
+    curves: dict[Group, Curves] = field(default_factory=dict)
 
     def of_labels(self, rarity: np.ndarray) -> np.ndarray:
         """The threshold of labels with these rarities."""

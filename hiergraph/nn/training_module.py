@@ -17,7 +17,7 @@ class TrainingModule(nn.Module, ABC, Generic[Trained]):
         lengths: The number of tokens that each training document adds to a batch.
         truncated: How many of the documents were longer than `max_tokens`.
         usual_epochs: The number of epochs for a large corpus.
-        record_terms: The documents' terms for the table of records, if the model describes them by any.
+        record_terms: The documents' terms for the table of records, where it has read them already.
     """
 
     lengths: np.ndarray

@@ -49,8 +49,11 @@ class RowChanges:
         former_rows = np.array([-1 if draft.row is None else draft.row for draft in taught], np.int64)
         corpus = Corpus.from_records(taxonomy, [_whole_record(draft, taxonomy) for draft in taught])
         rows = RecordTable.of(corpus, Role.LEARNED).without_terms(table.terms.shape[1])
+        is_changed = np.array([_is_changed(draft, table) for draft in taught], bool)
+        # The last item of a column is for the new records, whose former row is -1.
         rows = replace(
             rows,
+            is_lesson=is_changed | np.append(table.is_lesson, False)[former_rows],
             roles=np.array([_next_role(draft, table) for draft in taught], np.uint8),
             id_kinds=np.array([draft.id_kind for draft in taught], np.uint8),
             id_hashes=np.array([draft.id_hash for draft in taught], np.int64),
@@ -58,14 +61,13 @@ class RowChanges:
             links=_given_or_former(rows.links, table.links, former_rows),
         )
         entries = [Entry(draft.id, content_of(draft.record)) for draft in taught]
-        # The last item is for the new records, whose former row is -1.
         has_been_learned = np.append(table.has_role(Role.LEARNED, Role.IN_BASE_COUNTS), False)
         return cls(
             stays=stays,
             taught=Records(corpus, rows),
             entries=dict(zip(rows.keys.tolist(), entries, strict=True)),
             was_learned=has_been_learned[former_rows],
-            is_changed=np.array([_is_changed(draft, table) for draft in taught], bool),
+            is_changed=is_changed,
             removed=int((~stays).sum() - (former_rows >= 0).sum()),
         )
 
@@ -129,6 +131,7 @@ def _is_changed(draft: Draft, table: RecordTable) -> bool:
         draft.row is None
         or draft.text_hash != table.text_hashes[draft.row]
         or draft.state != state_of(table, draft.row)
+        or table.predates_update[draft.row]
         or _next_role(draft, table) != table.roles[draft.row]
     )
 

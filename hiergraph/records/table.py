@@ -54,6 +54,8 @@ class RecordTable:
         id_hashes: The hash of its id.
         text_hashes: The fingerprint of its text.
         hashes_start_only: Whether that covers only the first `HASHED_START` characters.
+        is_lesson: Whether a lesson has added or changed it since the model was trained.
+        predates_update: Whether its labels were written before `update` last added labels.
         limits: The level down to which its labels are complete: from 0 to `COMPLETE`.
         labels: Its labels as they were written, in the newest taxonomy.
         rejected: Its rejected labels there.
@@ -69,6 +71,8 @@ class RecordTable:
     id_hashes: np.ndarray
     text_hashes: np.ndarray
     hashes_start_only: np.ndarray
+    is_lesson: np.ndarray
+    predates_update: np.ndarray
     limits: np.ndarray
     labels: sp.csr_matrix
     rejected: sp.csr_matrix
@@ -87,6 +91,8 @@ class RecordTable:
             id_hashes=name_hashes(corpus.ids),
             text_hashes=fingerprints(corpus.texts),
             hashes_start_only=np.zeros(count, bool),
+            is_lesson=np.zeros(count, bool),
+            predates_update=np.zeros(count, bool),
             limits=as_limits(corpus.matrices.limits, corpus.taxonomy),
             labels=corpus.matrices.assigned,
             rejected=corpus.matrices.rejected,
@@ -151,7 +157,14 @@ class RecordTable:
         unmerged = successors.multiply(successors.getnnz(0) == 1).tocsr()
         # A record that has lost all its labels says nothing of the others.
         limits = self.limits * (labels.getnnz(1) > 0)
-        return replace(self, labels=labels, rejected=(self.rejected @ unmerged).sorted_indices(), limits=limits)
+        adds_labels = not successors.getnnz(0).all()
+        return replace(
+            self,
+            labels=labels,
+            rejected=(self.rejected @ unmerged).sorted_indices(),
+            limits=limits,
+            predates_update=self.predates_update | adds_labels,
+        )
 
 
 class Records(NamedTuple):

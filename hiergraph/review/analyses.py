@@ -10,6 +10,7 @@ import numpy as np
 from hiergraph.arrays import cells
 from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError
+from hiergraph.inference.answering import suggest
 from hiergraph.inference.arguments import as_labelled
 from hiergraph.inference.predictor import predictor_of
 from hiergraph.io.files import Source, replacing
@@ -72,7 +73,7 @@ def nearest_recall(tagger: Tagger, corpus: Corpus, sizes: Sequence[int] = (20, 5
     model = _hvhmc(tagger)
     corpus = as_labelled(model.taxonomy, corpus)
     truth = corpus.matrices.closed
-    chosen = predictor_of(tagger).suggest(corpus.texts).chosen_matrix()
+    chosen = suggest(predictor_of(tagger), corpus.texts).chosen_matrix()
     documents = model.embed(model.vocabulary.encode(corpus.texts))
     documents, most = torch.nn.functional.normalize(documents - documents.mean(0)), min(max(sizes), len(corpus))
     nearest = torch.cat([(part @ documents.T).topk(most).indices for part in model.labels.split(_LABELS_AT_ONCE)])

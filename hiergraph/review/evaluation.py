@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import scipy.sparse as sp
 
 from hiergraph import metrics
 from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError, warn_count
+from hiergraph.inference.answering import Answering
 from hiergraph.inference.arguments import as_labelled
+from hiergraph.inference.lessons import has_learned
 from hiergraph.inference.precision import Promise
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.scoring.cases import Cases, down_to, pose
@@ -21,16 +24,19 @@ if TYPE_CHECKING:
     from hiergraph.tagger import Tagger
 
 # The labels that count towards the ranking and calibration figures, closed and as assigned.
-_TOP_K, _TOP_K_ASSIGNED = 10, 20
+_TOP_K = 10
+_TOP_K_ASSIGNED = 20
 
 
 @dataclass
 class Outcome:
-    """A task's cases, and the chosen labels and scores that count in them."""
+    """A task's cases in a corpus, the chosen labels and scores that count, and how many records were left out."""
 
+    corpus: Corpus
     cases: Cases
     chosen: sp.csr_matrix
     scores: sp.csr_matrix
+    learned: int
 
 
 def evaluate(
@@ -40,7 +46,8 @@ def evaluate(
 
     Args:
         tagger: A trained tagger.
-        corpus: Labelled documents. Those with nothing to find are left out.
+        corpus: Labelled documents. Those with nothing to find are left out. So are those that the tagger has
+            learned, unless the corpus is a dataset's split, and `learned` counts them.
         task: `tag` gives no label. `refine2`, `refine3` and so on give the labels above that level.
             `half` gives half of each document's most specific labels, with their ancestors.
         assigned: Count only the labels as they were written. By default their ancestors count as right too.
@@ -62,7 +69,7 @@ def precision_promise(
     specific: bool = False,
     assigned: bool = False,
 ) -> Promise:
-    """Find the score from which `suggest(min_precision=...)` chooses. The task `half` stands for all open completion.
+    """Find the score from which `suggest(min_precision=...)` chooses. The task `half` stands for one text in progress.
 
     Returns:
         That `threshold`, with its `precision` and `recall` on the validation data.
@@ -71,24 +78,32 @@ def precision_promise(
         InputError: The precision cannot be met.
     """
     predictor = predictor_of(tagger)
-    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific, Reading.of(assigned))
+    answering = Answering(predictor, Reading.of(assigned), min_precision, specific)
+    return predictor.promise(min_precision, Task.parse(task, predictor.taxonomy), specific, answering.reading)
 
 
 def run_task(predictor: Predictor, corpus: Corpus, task: str, assigned: bool) -> Outcome:
     """Pose a corpus as a task, and answer it."""
     taxonomy = predictor.taxonomy
-    cases = pose(
-        Task.parse(task, taxonomy),
-        as_labelled(taxonomy, corpus, columns=predictor.training.columns),
-        Reading.of(assigned),
-    )
+    answering = Answering(predictor, Reading.of(assigned))
+    posed = Task.parse(task, taxonomy)
+    corpus = as_labelled(taxonomy, corpus, columns=predictor.training.columns)
+    is_learned = np.zeros(len(corpus), bool) if corpus.is_published_split else has_learned(predictor, corpus)
+    if len(corpus) and is_learned.all():
+        raise InputError("the model has learned every one of these documents; measure it on others")
+    warn_count(int(is_learned.sum()), "test document", "left out {} that the model has learned")
+    corpus = corpus.subset(~is_learned)
+    cases = pose(posed, corpus, answering.reading)
     if not len(cases.rows):
         raise InputError(f"no document has a label to find in the task {task!r}")
-    seen, top_k = int(predictor.has_seen(cases.texts).sum()), _TOP_K_ASSIGNED if assigned else _TOP_K
-    warn_count(seen, "test text", "the model was trained on {}, which makes its figures too high")
-    shown = predictor.predict(cases.texts, replace(cases.query, top_k=top_k)).top(top_k)
+    top_k = _TOP_K_ASSIGNED if assigned else _TOP_K
+    shown = answering.answer(cases.texts, replace(cases.query, top_k=top_k)).top(top_k)
     return Outcome(
-        cases, *(down_to(taxonomy, each, cases.limits) for each in (shown.chosen_matrix(), shown.score_matrix()))
+        corpus=corpus,
+        cases=cases,
+        chosen=down_to(taxonomy, shown.chosen_matrix(), cases.limits),
+        scores=down_to(taxonomy, shown.score_matrix(), cases.limits),
+        learned=int(is_learned.sum()),
     )
 
 
@@ -106,6 +121,7 @@ def figures(predictor: Predictor, outcome: Outcome) -> dict[str, Any]:
     return {
         "reading": "assigned" if query.is_assigned else "closed",
         "documents": truth.shape[0],
+        "learned": outcome.learned,
         **metrics.f1_scores(truth, outcome.chosen),
         **metrics.ranking_scores(truth, outcome.scores, weights=weights),
         "calibration_error": metrics.calibration_error(truth, outcome.scores),

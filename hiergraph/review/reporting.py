@@ -37,7 +37,7 @@ def report(
 
     Args:
         tagger: A trained tagger.
-        corpus: Labelled documents that it has not seen.
+        corpus: Labelled documents, of which it leaves out the same as `evaluate`.
         path: The file to write.
         task: As in `evaluate`.
         assigned: As in `evaluate`.
@@ -61,7 +61,7 @@ def report(
         curve=precision_recall_curve(truth, outcome.scores),
         calibration=[(promised[at] / count, right[at] / count, count) for at, count in enumerate(counts) if count],
         confusions=confusions(taxonomy, outcome),
-        worst=_worst(taxonomy, corpus, outcome),
+        worst=_worst(taxonomy, outcome),
         labels=list(zip(taxonomy.ids, taxonomy.names, true_positives, predicted, support, children, strict=True)),
         nonce=secrets.token_urlsafe(12),
     )
@@ -96,7 +96,8 @@ def _mistakes(taxonomy: Taxonomy, outcome: Outcome) -> tuple[sp.csr_matrix, sp.c
     return most_specific(taxonomy, truth > chosen), most_specific(taxonomy, chosen > truth)
 
 
-def _worst(taxonomy: Taxonomy, corpus: Corpus, outcome: Outcome) -> list[dict[str, Any]]:
+def _worst(taxonomy: Taxonomy, outcome: Outcome) -> list[dict[str, Any]]:
+    corpus = outcome.corpus
     truth, chosen = outcome.cases.truth, outcome.chosen
     sizes, errors = truth.getnnz(1) + chosen.getnnz(1), (truth != chosen).getnnz(1)
     missed, wrong = _mistakes(taxonomy, outcome)

@@ -14,6 +14,7 @@ from hiergraph.errors import InputError
 from hiergraph.experts.zero_shot.build import for_added_labels
 from hiergraph.experts.zero_shot.feedback import with_feedback_of
 from hiergraph.experts.zero_shot.scorer import ZeroShotScorer
+from hiergraph.inference.groups import new_label_ids
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.predictor import Predictor, predictor_of
 from hiergraph.records.lesson import in_next_edition
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | None = None) -> tuple[Tagger, Changes]:
     """Move a tagger to a new version of its taxonomy, without training again. The old tagger stays as it is.
 
+    Its precision is measured again on the validation records in its store.
+
     Args:
         tagger: A trained tagger.
         taxonomy: The new version.
@@ -36,6 +39,8 @@ def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | N
     Returns:
         A tagger that answers in the new taxonomy, and what changed.
     """
+    from hiergraph.training.evidence import measured_again
+
     predictor = predictor_of(tagger)
     old = predictor.taxonomy
     successors = find_successors(old, taxonomy, mapping or {})
@@ -52,9 +57,16 @@ def update(tagger: Tagger, taxonomy: Taxonomy, *, mapping: Mapping[str, str] | N
     kept = np.flatnonzero(targets >= 0)
     follows = sp.csr_matrix((np.ones(len(kept), bool), (kept, targets[kept])), (len(old), len(taxonomy)))
     private = replace(predictor.private, log=in_next_edition(predictor.private.log, old, taxonomy, successors))
-    updated.predictor_ = replace(
-        predictor, mapping=moves, records=predictor.records.in_taxonomy(follows), private=private
+    earlier = predictor.training.new_labels
+    new_labels = {
+        reading: tuple(sorted({*ids, *(successors[id] for id in earlier.get(reading, ()) if id in successors)}))
+        for reading, ids in new_label_ids(taxonomy, is_added=follows.getnnz(0) == 0).items()
+    }
+    training = replace(predictor.training, new_labels=new_labels)
+    moved = replace(
+        predictor, mapping=moves, records=predictor.records.in_taxonomy(follows), training=training, private=private
     )
+    updated.predictor_ = measured_again(moved)
     return updated, changes
 
 

@@ -11,12 +11,11 @@ import scipy.sparse as sp
 
 from hiergraph.arrays import ArrayDict, CheckedArrays
 from hiergraph.records.counts import TrainedRecords
-from hiergraph.records.table import no_terms
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query
 from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import Taxonomy
-from hiergraph.text import Tfidf, Vocabulary
+from hiergraph.text import Tfidf, Tokens, Vocabulary
 
 
 class BatchLimits(NamedTuple):
@@ -25,6 +24,13 @@ class BatchLimits(NamedTuple):
     characters: int
     documents: int
     threaded: bool = False
+
+
+class TextTerms(NamedTuple):
+    """The weights of some texts' terms, and their words' ids."""
+
+    terms: sp.csr_matrix
+    tokens: Tokens
 
 
 class Scorer(ABC):
@@ -71,12 +77,18 @@ class Scorer(ABC):
 
     @property
     def num_terms(self) -> int:
-        """The number of terms by which the table of records describes a text. A model that cannot learn has none."""
-        return 0
+        """The number of terms by which `read` describes a text."""
+        return len(self.tfidf.idf)
 
-    def record_terms(self, texts: Sequence[str]) -> sp.csr_matrix:
-        """The terms that the table of records is to have for any number of texts."""
-        return no_terms(len(texts), self.num_terms)
+    @property
+    def reads_any_word(self) -> bool:
+        """Whether it can make sense of words outside its vocabulary, as a pretrained encoder does."""
+        return False
+
+    def read(self, texts: Sequence[str]) -> TextTerms:
+        """The terms and the tokens of at least one text."""
+        tokens = self.vocabulary.encode(texts)
+        return TextTerms(self.tfidf.transform(tokens), tokens)
 
     def with_records(self, records: TrainedRecords) -> Scorer:
         """The model with all that it derives from these records. Most models derive nothing."""

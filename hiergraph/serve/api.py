@@ -12,11 +12,13 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from hiergraph.corpus import Corpus
 from hiergraph.errors import LOG, InputError, counted, tallied
+from hiergraph.inference.answering import Answering
 from hiergraph.inference.arguments import as_query
-from hiergraph.io.records import check_text
+from hiergraph.io.records import Answer, check_text
 from hiergraph.models.registry import model_name
 from hiergraph.records.lesson import Lesson, Match
 from hiergraph.review.explanation import explain
+from hiergraph.scoring.query import COMPLETE, TAG
 from hiergraph.scoring.reading import Reading
 from hiergraph.serve.batcher import Batcher, Question
 from hiergraph.serve.guard import HEALTH_PATHS
@@ -30,6 +32,7 @@ _MOST_FIELDS, _FEWEST_SCORED = 10_000, 10
 class _Options(BaseModel):
     limit: Annotated[int, Field(ge=0)] = 10
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
+    min_precision: Annotated[float, Field(gt=0, le=1)] | None = None
     language: str | None = None
     reading: Literal["assigned", "closed"] | None = None
 
@@ -78,16 +81,11 @@ def create_api(projects: Mapping[str, Project], queues: Mapping[str, LearningQue
         assigned, language = _is_assigned(model, options), model.check_language(options.language)
         questions = [_question(model, each, assigned) for each in documents]
         top_k = min(max(options.limit, _FEWEST_SCORED), len(model.taxonomy))
-        answers = await batcher.answer(model, questions, top_k, assigned) if questions else []
-        best = (list(answer["scores"].items())[: min(options.limit, top_k)] for answer in answers)
-        return [
-            {
-                "results": [
-                    model.subject(id, language) | {"score": score} for id, score in own if score >= options.threshold
-                ]
-            }
-            for own in best
-        ]
+        answering = Answering(model.predictor, Reading.of(assigned), options.min_precision)
+        for task in {COMPLETE if each.known else TAG for each in questions}:
+            answering.check_task(task)  # so that it cannot fail the others in its batch
+        answers = await batcher.answer(model, questions, top_k, assigned, options.min_precision) if questions else []
+        return [_results(model, answer, options, language) for answer in answers]
 
     # The two calls that are made often skip FastAPI's injection of arguments, which costs more than tagging.
     async def suggest(request: Request) -> Response:
@@ -182,6 +180,18 @@ async def _form(request: Request) -> dict[str, Any]:
     lists = {name: list(filter(None, fields.get(name, ()))) for name in ("known", "rejected")}
     wanted = fields.keys() & {"text", *_Options.model_fields}
     return {name: fields[name] if fields[name][1:] else fields[name][0] for name in wanted} | lists
+
+
+def _results(model: LoadedModel, answer: Answer, options: _Options, language: str | None) -> dict[str, Any]:
+    """An answer as Annif gives one. Under a promise it has only the chosen labels, and out of scope none."""
+    if "reason" in answer:
+        return {"results": [], "reason": answer["reason"]}
+    best = [
+        (id, score)
+        for id, score in answer["scores"].items()
+        if score >= options.threshold and (options.min_precision is None or id in answer["labels"])
+    ]
+    return {"results": [model.subject(id, language) | {"score": score} for id, score in best[: options.limit]]}
 
 
 def _is_assigned(model: LoadedModel, options: _Options) -> bool:

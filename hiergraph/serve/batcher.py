@@ -31,6 +31,7 @@ class _Kind(NamedTuple):
     model: LoadedModel
     top_k: int
     assigned: bool
+    min_precision: float | None
 
 
 class Batcher:
@@ -43,10 +44,16 @@ class Batcher:
         self._task: asyncio.Task[None] | None = None
 
     async def answer(
-        self, model: LoadedModel, questions: Sequence[Question], top_k: int, assigned: bool
+        self,
+        model: LoadedModel,
+        questions: Sequence[Question],
+        top_k: int,
+        assigned: bool,
+        min_precision: float | None = None,
     ) -> list[Answer]:
         """The answers to one request's questions, which must have been checked."""
-        kind, loop = _Kind(model, top_k, assigned), asyncio.get_running_loop()
+        kind = _Kind(model, top_k, assigned, min_precision)
+        loop = asyncio.get_running_loop()
         if sum(len(each.text) for each in questions) > _LONG_TEXTS or top_k > _MANY_LABELS:
             return await loop.run_in_executor(self.long_jobs, _answers, kind, questions)
         self._waiting.setdefault(kind, []).append((questions, future := loop.create_future()))
@@ -60,7 +67,9 @@ class Batcher:
             requests = self._waiting.pop(kind := next(iter(self._waiting)))
             questions = [question for own, _ in requests for question in own]
             try:
-                if kind.model.is_quick and sum(len(each.text) + 100 for each in questions) < _SHORT_BATCH:
+                # The first promise of a model builds its centroids.
+                is_quick = kind.model.is_quick and kind.min_precision is None
+                if is_quick and sum(len(each.text) + 100 for each in questions) < _SHORT_BATCH:
                     answers = iter(_answers(kind, questions))  # a thread would only compete for the GIL
                 else:
                     loop = asyncio.get_running_loop()
@@ -83,4 +92,4 @@ class Batcher:
 
 def _answers(kind: _Kind, questions: Sequence[Question]) -> list[Answer]:
     texts, known, rejected = zip(*questions, strict=True)
-    return kind.model.answers(texts, known, rejected, kind.top_k, kind.assigned)
+    return kind.model.answers(texts, known, rejected, kind.top_k, kind.assigned, kind.min_precision)

@@ -150,7 +150,7 @@ class Decisions:
                     {name: cell for name, cell in each.kept.items() if heading(name) != "rejected"},
                 )
                 decided = {"labels": state.labels("accepted"), "rejected": state.labels("rejected")}
-                yield {"id": each.id, "kept": kept, "text": each.text, **decided}
+                yield {"id": each.id, "kept": kept, **decided}
 
         def cells(row: Any) -> list[Any]:
             names = (taxonomy[id].name if id in taxonomy else id for id in row["labels"])

@@ -17,6 +17,7 @@ from typing import Any
 
 from hiergraph import storage
 from hiergraph.errors import LOG, InputError, tallied
+from hiergraph.inference.answering import Answering
 from hiergraph.inference.arguments import as_query
 from hiergraph.io.records import Answer
 from hiergraph.io.taxonomies.languages import language_tag, name_in, same_language
@@ -54,13 +55,20 @@ class LoadedModel:
         return tag
 
     def answers(
-        self, texts: Sequence[str], known: Labels, rejected: Labels, top_k: int, assigned: bool
+        self,
+        texts: Sequence[str],
+        known: Labels,
+        rejected: Labels,
+        top_k: int,
+        assigned: bool,
+        min_precision: float | None = None,
     ) -> list[Answer]:
-        """The answers for some texts, without warnings."""
+        """The answers for some texts, without warnings. Each is taken alone, whatever else is in the batch."""
         given, refused = (each if any(each) else None for each in (known, rejected))
+        answering = Answering(self.predictor, Reading.of(assigned), min_precision)
         with tallied(report=False):
             query = as_query(self.taxonomy, len(texts), given, refused, None, top_k, assigned)
-            return self.predictor.predict(texts, query).top(top_k).answers()
+            return answering.choose(answering.score(texts, query, to_estimate=False), None).top(top_k).answers()
 
     def subject(self, id: str, language: str | None = None) -> dict[str, Any]:
         """A label as Annif's API gives one."""

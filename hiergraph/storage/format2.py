@@ -6,11 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import CheckedArrays, Rows, empty_rows, json_array
+from hiergraph.inference.groups import new_label_ids
+from hiergraph.inference.postprocessor import Calibration
 from hiergraph.inference.predictor import Predictor, TrainingSummary
 from hiergraph.io.documents.columns import Columns
 from hiergraph.records.counts import Counts
 from hiergraph.records.private import Entry, PrivateRecords, content_of
 from hiergraph.records.table import COMPLETE, IdKind, RecordTable, Role, as_limits, no_terms, no_values
+from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import stored_tfidf
 from hiergraph.storage.contents import Contents, checked_number
 from hiergraph.storage.labels import decode_each
@@ -50,9 +53,22 @@ def decode(contents: Contents, device: str) -> Predictor:
         validated=stored.documents if stored.documents < _CROSS_FITTED else min(stored.documents // 10, _MOST_HELD),
         learned=int(checked_number(training.get("learned", 0))),
     )
+    if summary.learned:  # which labels its lessons changed is not known
+        weights = weights._replace(calibrations=_without_evidence(weights.calibrations))
+    if weights.mapping is not None:
+        is_added = weights.mapping.is_new
+        summary = replace(summary, new_labels=new_label_ids(weights.taxonomy, is_added))
+        table = replace(table, predates_update=np.full(len(table), is_added.any()))
     zeros = Counts.zeros(len(weights.scorer.taxonomy))
     of_rows = Predictor(records=table, base=zeros, training=summary, **weights._asdict())
     return replace(of_rows, base=stored - of_rows.counts, private=PrivateRecords(entries))
+
+
+def _without_evidence(calibrations: dict[Reading, Calibration]) -> dict[Reading, Calibration]:
+    return {
+        reading: replace(each, thresholds={task: replace(own, curves={}) for task, own in each.thresholds.items()})
+        for reading, each in calibrations.items()
+    }
 
 
 def _stored_counts(contents: Contents, num_labels: int) -> Counts:
@@ -141,6 +157,8 @@ def _bare_rows(text_hashes: np.ndarray, role: Role, weights: Weights) -> RecordT
         id_hashes=np.zeros(count, np.int64),
         text_hashes=text_hashes,
         hashes_start_only=np.zeros(count, bool),
+        is_lesson=np.zeros(count, bool),
+        predates_update=np.zeros(count, bool),
         limits=np.zeros(count, np.int32),
         labels=empty_rows(count, len(weights.taxonomy)),
         rejected=empty_rows(count, len(weights.taxonomy)),

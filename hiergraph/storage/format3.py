@@ -9,6 +9,7 @@ from hiergraph.inference.predictor import Predictor, TrainingSummary
 from hiergraph.io.documents.columns import Columns
 from hiergraph.records.counts import Counts
 from hiergraph.records.table import COMPLETE, IdKind, RecordTable, Role
+from hiergraph.scoring.reading import Reading
 from hiergraph.storage.contents import Contents, Json, checked_number
 from hiergraph.storage.weights import Weights, decode_weights, encode_weights
 from hiergraph.text.fingerprints import NAME_HASH_LIMIT
@@ -65,6 +66,7 @@ def _encode_summary(summary: TrainingSummary) -> Json:
         "date_column": summary.columns.date,
         "validated": summary.validated,
         "learned": summary.learned,
+        "new_labels": {reading.value: ids for reading, ids in summary.new_labels.items()},
     }
 
 
@@ -82,6 +84,7 @@ def _decode_summary(entry: Json) -> TrainingSummary:
         columns=columns,
         validated=int(checked_number(entry["validated"])),
         learned=int(checked_number(entry["learned"])),
+        new_labels={Reading(reading): tuple(map(str, ids)) for reading, ids in entry["new_labels"].items()},
     )
 
 
@@ -92,6 +95,8 @@ def _encode_table(table: RecordTable, is_updated: bool) -> ArrayDict:
         "id_hashes": table.id_hashes,
         "text_hashes": table.text_hashes,
         "hashes_start_only": table.hashes_start_only,
+        "is_lesson": table.is_lesson,
+        "predates_update": table.predates_update,
         "limits": table.limits,
     }
     arrays |= row_arrays("labels", Rows.of(table.labels))
@@ -118,6 +123,8 @@ def _decode_table(arrays: CheckedArrays, weights: Weights) -> RecordTable:
         id_hashes=arrays.take("id_hashes", np.int64, count),
         text_hashes=arrays.take("text_hashes", np.int64, count),
         hashes_start_only=arrays.take("hashes_start_only", bool, count),
+        is_lesson=arrays.take("is_lesson", bool, count),
+        predates_update=arrays.take("predates_update", bool, count),
         limits=arrays.within("limits", np.int32, 0, COMPLETE, count),
         labels=labels,
         rejected=marks("rejected", len(weights.taxonomy)),

@@ -14,13 +14,15 @@ from hiergraph.errors import InputError
 from hiergraph.inference.mapping import TaxonomyMapping
 from hiergraph.inference.postprocessor import Calibration
 from hiergraph.inference.predictor import Predictor
+from hiergraph.inference.scope import Scope
 from hiergraph.models.custom.model import CustomConfig, CustomScorer
 from hiergraph.models.registry import MODELS, model_name
 from hiergraph.scoring.model import registered_class
 from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import Scorer
-from hiergraph.storage.calibrations import decode_calibration, encode_calibration
+from hiergraph.storage.calibrations import decode_calibration, decode_scope, encode_calibration, encode_scope
 from hiergraph.storage.contents import Contents
+from hiergraph.storage.controls import encode_controls
 from hiergraph.storage.labels import decode_labels, encode_labels
 from hiergraph.storage.settings import FROZEN_DEFAULTS
 from hiergraph.taxonomy import Taxonomy
@@ -37,6 +39,7 @@ class Weights(NamedTuple):
     shares: np.ndarray
     calibrations: dict[Reading, Calibration]
     mapping: TaxonomyMapping | None
+    scope: Scope | None
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -61,6 +64,10 @@ def encode_weights(predictor: Predictor) -> Contents:
         manifest[reading.value] = encode_calibration(calibration)
         if calibration.ranker:
             arrays |= prefixed(f"{reading.value}.ranker", calibration.ranker.to_arrays())
+        if calibration.controls:
+            arrays |= prefixed(f"{reading.value}.controls", encode_controls(calibration.controls))
+    if predictor.scope:
+        manifest["scope"] = encode_scope(predictor.scope)
     if Reading.ASSIGNED in predictor.calibrations:
         arrays["assigned.shares"] = predictor.shares
     if predictor.mapping:
@@ -88,7 +95,7 @@ def decode_weights(contents: Contents, device: str) -> Weights:
     if "updated_labels" in contents.taxonomy:
         newer = decode_labels(contents.taxonomy["updated_labels"])
         mapping = TaxonomyMapping.from_arrays(scorer, newer, arrays.group("mapping"))
-    return Weights(scorer, shares, calibrations, mapping)
+    return Weights(scorer, shares, calibrations, mapping, decode_scope(manifest.get("scope")))
 
 
 def _decode_scorer(contents: Contents, taxonomy: Taxonomy, device: str) -> Scorer:

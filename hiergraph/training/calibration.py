@@ -4,36 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import cells
-from hiergraph.corpus import Corpus
 from hiergraph.inference.batches import find_candidates, map_batches
 from hiergraph.inference.postprocessor import PRIOR_FEATURE, Calibration, Mixture, Postprocessor
 from hiergraph.inference.predictor import Predictor
 from hiergraph.inference.thresholds import Thresholds, rarity
+from hiergraph.records.table import Records
 from hiergraph.scoring.candidates import Candidates
-from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with
-from hiergraph.scoring.query import COMPLETE, TAG, Query, Task
+from hiergraph.scoring.cases import Cases
+from hiergraph.scoring.query import Query
 from hiergraph.scoring.reading import Reading
 from hiergraph.scoring.scorer import Scorer
 from hiergraph.taxonomy import Taxonomy
+from hiergraph.training.evidence import Answered
+from hiergraph.training.posing import Posed, pose_all
 from hiergraph.training.ranker import fit_ranker
 from hiergraph.training.run import Run, Stage
 from hiergraph.training.thresholds import best_f1, best_threshold, fit_thresholds
 
-# More validation records would cost time and hardly change the calibration.
-MOST_VALIDATED = 10_000
-# Refining from a deeper level takes the thresholds of this one.
-_DEEPEST_TUNED_LEVEL = 4
-# A rare task is posed for one record in this many.
-_RARE_TASK_STEP = 8
-# The fewest records for which refining is posed.
-_FEWEST_REFINED = 200
-# A catalogue of broad labels is imitated by giving the labels down to one of this many levels.
-_BROAD_LEVELS = 3
 # The weight of a model's own probability is a half at this number of examples.
 _HALF_OWN = 1
 # The weight of its prior halves at this number of examples.
@@ -67,6 +60,15 @@ class CheckedCandidates:
         )
 
 
+class CheckedTask(NamedTuple):
+    """The checked candidates of some validation cases, with what `Answered` needs to know of their records."""
+
+    posed: Posed
+    checked: CheckedCandidates
+    familiarity: np.ndarray
+    predates_update: np.ndarray
+
+
 def validation_f1(scorer: Scorer, cases: Cases) -> float:
     """The micro-F1 of a model's own probabilities at their best threshold."""
     if not len(cases.rows):
@@ -82,32 +84,48 @@ def mixture_for(scorer: Scorer, examples: int) -> Mixture | None:
     return Mixture(own=examples / (examples + _HALF_OWN), prior=_HALF_PRIOR / (examples + _HALF_PRIOR))
 
 
-def check_every_task(predictor: Predictor, unseen: Corpus) -> list[CheckedCandidates]:
+def check_every_task(predictor: Predictor, unseen: Records) -> list[CheckedTask]:
     """Pose records as every task in every reading, and check the candidates of all the model's experts."""
+    if not len(unseen.corpus):
+        return []
     scorer = predictor.scorer
+    familiarity = predictor.familiarity.of(unseen.corpus.texts)
 
     def describe(texts: Sequence[str], query: Query) -> Candidates:
         postprocessor = predictor.postprocessor(query.reading)
         asked = postprocessor.model_query(scorer, query, scorer.optional_experts(query.reading))
         return postprocessor.describe(scorer.score(texts, asked), query)
 
-    def check(cases: Cases) -> CheckedCandidates:
+    def check(posed: Posed) -> CheckedTask:
+        cases = posed.cases
         candidates = Candidates.join(map_batches(describe, scorer, cases.texts, cases.query, len(cases.texts)))
-        return CheckedCandidates.of(candidates, cases, scorer.taxonomy)
+        checked = CheckedCandidates.of(candidates, cases, scorer.taxonomy)
+        return CheckedTask(posed, checked, familiarity[cases.rows], unseen.table.predates_update[cases.rows])
 
-    return [check(cases) for reading in predictor.calibrations for cases in _pose_all(unseen, reading)]
+    return [check(posed) for reading in predictor.calibrations for posed in pose_all(unseen.corpus, reading)]
 
 
-def fit_calibrations(
-    predictor: Predictor, checked: Sequence[CheckedCandidates], run: Run
-) -> dict[Reading, Calibration]:
-    """A new calibration for each reading. One without any checked candidates stays as it is."""
+def fit_calibrations(predictor: Predictor, tasks: Sequence[CheckedTask], run: Run) -> dict[Reading, Calibration]:
+    """A new ranker and new thresholds for each reading. One without any checked candidates stays as it is."""
     calibrations = dict(predictor.calibrations)
+    checked = [each.checked for each in tasks if not each.posed.is_only_control]
     for reading in calibrations:
         if own := [each for each in checked if each.cases.query.reading is reading]:
             with run.seeded(Stage.CALIBRATION):
                 calibrations[reading] = _fit_calibration(predictor, own, reading)
     return calibrations
+
+
+def answers_of(predictor: Predictor, tasks: Sequence[CheckedTask]) -> list[Answered]:
+    """What a calibrated model, in the taxonomy that it was trained on, makes of checked candidates."""
+    answered = []
+    for task in tasks:
+        query = task.posed.cases.query
+        postprocessor = predictor.postprocessor(query.reading)
+        predictions = postprocessor.calibrate(task.checked.candidates, query)
+        thresholds = postprocessor.thresholds(predictions, query, predictor.rarities(query.reading))
+        answered.append(Answered(task.posed, predictions, thresholds, task.familiarity, task.predates_update))
+    return answered
 
 
 def _fit_calibration(predictor: Predictor, checked: Sequence[CheckedCandidates], reading: Reading) -> Calibration:
@@ -142,26 +160,3 @@ def _fit_thresholds(
     if rarities is None:
         return best_threshold(ranked.rounded(), right, int(to_find.sum()))
     return fit_thresholds(ranked, right, to_find, rarities)
-
-
-def _pose_all(corpus: Corpus, reading: Reading) -> list[Cases]:
-    """The cases of every task that has any."""
-    taxonomy = corpus.taxonomy
-    rows = np.arange(len(corpus))
-    # `half` draws by id, and the ids of a file must not change the model.
-    corpus = replace(corpus, ids=list(range(len(corpus)))).with_matrices(taxonomy, corpus.matrices)
-    tagging = pose(TAG, corpus, reading)
-    completing = pose(COMPLETE, corpus, reading)
-
-    refined = corpus
-    if reading is Reading.ASSIGNED:  # a record then has several times the candidates
-        refined = corpus.subset(rows[: max(len(corpus) // _RARE_TASK_STEP, _FEWEST_REFINED)])
-    levels = range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
-    refining = [pose(Task(level), refined, reading) for level in levels]
-
-    # Under `half` a known label never lacks its children. In a catalogue of broad labels it does.
-    known_levels = 1 + rows // _RARE_TASK_STEP % np.clip(taxonomy.depth - 1, 1, _BROAD_LEVELS)
-    broad = most_specific(taxonomy, down_to(taxonomy, corpus.matrices.closed, known_levels))
-    step = _RARE_TASK_STEP if len(completing.rows) > len(corpus) / _RARE_TASK_STEP else 1
-    narrowing = pose_with(COMPLETE, corpus, broad, reading, usable=rows % step == 0)
-    return [cases for cases in (tagging, completing, *refining, narrowing) if len(cases.rows)]

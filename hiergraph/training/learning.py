@@ -7,26 +7,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from hiergraph.errors import tallied
+from hiergraph.errors import counted, tallied
 from hiergraph.inference.lessons import learning_model, matcher_for
 from hiergraph.inference.predictor import Predictor
 from hiergraph.models.hybrid.learn import move_weights, reusable_inputs
+from hiergraph.models.record_terms import record_terms
 from hiergraph.records.changes import RowChanges, rows_to_forget
 from hiergraph.records.lesson import Lesson
 from hiergraph.records.table import Records, RecordTable, Role, with_term_ids
-from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import reach
-from hiergraph.training.calibration import MOST_VALIDATED, check_every_task, fit_calibrations, mixture_for
+from hiergraph.training.calibration import answers_of, check_every_task, fit_calibrations, mixture_for
+from hiergraph.training.evidence import (
+    is_enough,
+    measured_again,
+    stored_validation,
+    validation_rows,
+    with_evidence,
+    without_evidence_of_changes,
+    without_held_out,
+)
 from hiergraph.training.run import Run, Stage
 from hiergraph.training.shares import shares_of_records
-from hiergraph.training.splits import HELD_SHARE, MOST_HELD, canonical_order, distinct_rows, hold_out
+from hiergraph.training.splits import HELD_SHARE, MOST_HELD, canonical_order, hold_out
 from hiergraph.training.trainer import Trainer
 from hiergraph.training.updated import in_trained_labels, teach_added_labels
 
 # The weights learn all of a lesson up to this size, so that a correction shows at once.
 _NEVER_HELD_OUT = 50
-# A new calibration needs this share of the records of the former one. With fewer, the stale one does better.
-_LEAST_VALIDATED_SHARE = 0.5
 
 
 def learn(predictor: Predictor, lessons: Sequence[Lesson], run: Run) -> Predictor:
@@ -79,6 +86,7 @@ def _train_again(predictor: Predictor, changes: RowChanges, run: Run) -> Predict
     private = predictor.private
     parts = (predictor.records.subset(changes.stays), changes.taught.table)
     table = RecordTable.concatenate([replace(part, trained_labels=part.labels) for part in parts])
+    table = replace(table, is_lesson=np.zeros(len(table), bool))
     has_text = private.has_texts(table)
     is_training = has_text & ~table.has_role(Role.VALIDATION, Role.UNLABELLED)
     is_validation = has_text & table.has_role(Role.VALIDATION)
@@ -91,7 +99,12 @@ def _train_again(predictor: Predictor, changes: RowChanges, run: Run) -> Predict
     common = reusable_inputs(model, with_experts=lacks_texts and predictor.mapping is None)
     common.unlabelled = private.texts(table.subset(table.has_role(Role.UNLABELLED)))
     trainer = Trainer(predictor.taxonomy, model.config, run)
-    trained = trainer.fit_records(records(is_training).as_role(Role.LEARNED), records(is_validation), common)
+    trained = trainer.fit_records(
+        records(is_training).as_role(Role.LEARNED),
+        records(is_validation),
+        common,
+        new_labels=predictor.training.new_labels,
+    )
     others = table.subset(~is_training & ~is_validation).without_terms(trained.scorer.num_terms)
     return replace(
         trained,
@@ -107,7 +120,7 @@ def _holding_some_out(predictor: Predictor, changes: RowChanges, run: Run) -> Ro
     new = np.flatnonzero(is_new & ~np.isin(table.text_hashes, predictor.records.text_hashes[changes.stays]))
     count = min(int(HELD_SHARE * max(len(new) - _NEVER_HELD_OUT, 0)), MOST_HELD)
     staying = predictor.records.subset(changes.stays)
-    if not count or not _is_enough(predictor, _validation_rows(predictor, staying).sum() + count):
+    if not count or not is_enough(predictor, validation_rows(predictor, staying).sum() + count):
         return changes
     closed = changes.taught.corpus.matrices.closed[new]
     support = reach(staying.labels[staying.has_role(Role.LEARNED)], predictor.taxonomy.parents).getnnz(0)
@@ -135,7 +148,7 @@ def _with_moved_weights(predictor: Predictor, changes: RowChanges) -> Predictor:
         if mapping is not None:
             mapping = teach_added_labels(mapping, model, changes.taught.corpus.subset(to_learn))
     rows = replace(
-        changes.taught.table, trained_labels=corpus.matrices.assigned, terms=model.record_terms(corpus.texts)
+        changes.taught.table, trained_labels=corpus.matrices.assigned, terms=record_terms(model, corpus.texts)
     )
     return replace(predictor, scorer=model, records=RecordTable.concatenate([table, rows]), mapping=mapping)
 
@@ -150,31 +163,18 @@ def _calibrated_again(predictor: Predictor, changed: int, run: Run) -> Predictor
         calibrations={reading: replace(each, mixture=mixture) for reading, each in predictor.calibrations.items()},
     )
     summary = predictor.training
-    is_validation = _validation_rows(predictor, predictor.records)
-    if not _is_enough(predictor, is_validation.sum()):
-        return replace(predictor, training=replace(summary, learned=summary.learned + changed))
+    validation = stored_validation(predictor)
+    if validation is None:
+        stale = replace(predictor, training=replace(summary, learned=summary.learned + changed))
+        return without_evidence_of_changes(stale)
 
-    validation = predictor.private.corpus(predictor.records.subset(is_validation), predictor.taxonomy)
-    rows = run.generator(Stage.SPLITS).permutation(distinct_rows(validation))[:MOST_VALIDATED]
-    run.say(f"calibrating again on {len(rows):,} validation documents")
-    # No record may vote for itself.
-    judge = replace(predictor, records=predictor.records.subset(~predictor.records.has_role(Role.HELD_OUT)))
+    run.say(f"calibrating again on {counted(len(validation.corpus), 'validation document')}")
+    judge = without_held_out(predictor)
+    unseen = Records(in_trained_labels(validation.corpus, predictor.mapping), validation.table)
     with tallied(report=False):  # the training has warned of these records
-        checked = check_every_task(judge, in_trained_labels(validation.subset(rows), predictor.mapping))
-    if not any(each.cases.query.reading is Reading.CLOSED for each in checked):
-        return replace(predictor, training=replace(summary, learned=summary.learned + changed))
-    summary = replace(summary, validated=max(summary.validated, len(rows)), learned=0)
-    return replace(predictor, calibrations=fit_calibrations(judge, checked, run), training=summary)
-
-
-def _validation_rows(predictor: Predictor, table: RecordTable) -> np.ndarray:
-    """A mask of the validation rows whose texts are at hand, and which the weights have not met."""
-    learned = table.text_hashes[table.has_role(Role.LEARNED, Role.IN_BASE_COUNTS)]
-    is_usable = table.has_role(Role.HELD_OUT, Role.VALIDATION) & ~np.isin(table.text_hashes, learned)
-    is_usable[is_usable] = predictor.private.has_texts(table.subset(is_usable))
-    return is_usable
-
-
-def _is_enough(predictor: Predictor, validation_records: int) -> bool:
-    """Whether so many validation records can replace the model's calibration."""
-    return validation_records >= max(_LEAST_VALIDATED_SHARE * predictor.training.validated, 1)
+        checked = check_every_task(judge, unseen)
+    summary = replace(summary, validated=max(summary.validated, len(validation.corpus)), learned=0)
+    calibrated = replace(predictor, calibrations=fit_calibrations(judge, checked, run), training=summary)
+    if calibrated.mapping is not None:  # its answers are in other labels than the candidates
+        return measured_again(calibrated)
+    return with_evidence(calibrated, answers_of(calibrated, checked))

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.optimize import minimize
 
 from hiergraph.inference.predictions import Predictions
-from hiergraph.inference.thresholds import CUTS, MACRO_WEIGHT, PrecisionCurve, Thresholds, platt_scaled
+from hiergraph.inference.thresholds import CUTS, MACRO_WEIGHT, Thresholds, platt_scaled
 from hiergraph.linalg import logit, sigmoid
 from hiergraph.metrics import ratio
 
@@ -58,7 +58,7 @@ def fit_thresholds(ranked: Predictions, right: np.ndarray, support: np.ndarray, 
 
 
 def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray, rarity: np.ndarray) -> Thresholds:
-    """Search a grid of thresholds for common and for rare labels, and record the precision of the best pair."""
+    """Search a grid of thresholds for common and for rare labels."""
     within_reach = scored.chosen & (scored.scores >= CUTS[0])
     scored = scored.keep(within_reach)
     right = right[within_reach]
@@ -78,10 +78,7 @@ def tune_thresholds(scored: Predictions, right: np.ndarray, support: np.ndarray,
     gains = gaussian_filter(gains, _GRID_SMOOTHING, mode="nearest")  # a broad hill holds on new data, a lone peak not
     gains -= _TIE_PENALTY * ((_COMMON[:, None] - _USUAL.common) ** 2 + (_RARE - _USUAL.rare) ** 2)
     row, column = np.unravel_index(gains.argmax(), gains.shape)
-    best = Thresholds(float(_COMMON[row]), float(_RARE[column]), support=int(support.sum()))
-    chosen = chosen_by(best)
-    all_labels, specific_labels = _precision_curves(scored.keep(chosen), right[chosen])
-    return replace(best, all_labels=all_labels, specific_labels=specific_labels)
+    return Thresholds(float(_COMMON[row]), float(_RARE[column]), support=int(support.sum()))
 
 
 def best_threshold(scored: Predictions, right: np.ndarray, support: int) -> Thresholds:
@@ -90,31 +87,10 @@ def best_threshold(scored: Predictions, right: np.ndarray, support: int) -> Thre
     true_positives = np.bincount(places, right[scored.chosen], len(cuts)).cumsum()
     predicted = np.bincount(places, minlength=len(cuts)).cumsum()
     cut = -float(cuts[np.argmax(true_positives / (predicted + support))]) if len(cuts) else 0.5
-    chosen = scored.choose(scored.chosen & (scored.scores >= cut)).chosen
-    all_labels, specific_labels = _precision_curves(scored.keep(chosen), right[chosen])
-    return Thresholds(common=cut, rare=cut, support=support, all_labels=all_labels, specific_labels=specific_labels)
+    return Thresholds(common=cut, rare=cut, support=support)
 
 
 def best_f1(scores: np.ndarray, right: np.ndarray, support: int) -> float:
     """The micro-F1 of the best single threshold."""
     true_positives = np.cumsum(right[np.argsort(-scores, kind="stable")])
     return float((2 * true_positives / (np.arange(1, len(scores) + 1) + support)).max(initial=0))
-
-
-def _precision_curves(chosen: Predictions, right: np.ndarray) -> tuple[PrecisionCurve, PrecisionCurve]:
-    """The curves of all chosen labels, and of the most specific: those that reach a cut while no child does."""
-
-    def curve(scores: np.ndarray, child_scores: np.ndarray) -> PrecisionCurve:
-        return PrecisionCurve(
-            true_positives=(_reaching(scores[right]) - _reaching(child_scores[right])).tolist(),
-            predicted=(_reaching(scores) - _reaching(child_scores)).tolist(),
-        )
-
-    no_children = np.zeros(len(right))
-    best_children = chosen.best_child(chosen.scores) if chosen.closed else no_children
-    return curve(chosen.scores, no_children), curve(chosen.scores, best_children)
-
-
-def _reaching(scores: np.ndarray) -> np.ndarray:
-    """How many of the scores reach each of `CUTS`."""
-    return len(scores) - np.searchsorted(np.sort(scores), CUTS)

@@ -21,6 +21,7 @@ from hiergraph.inference.predictor import Predictor, TrainingSummary
 from hiergraph.io.files import Source
 from hiergraph.models.custom.model import CustomConfig
 from hiergraph.models.custom.train import fit_custom
+from hiergraph.models.record_terms import record_terms
 from hiergraph.models.registry import MODELS, model_name, resolve_config
 from hiergraph.models.settings import Config
 from hiergraph.nn import processes
@@ -35,14 +36,15 @@ from hiergraph.taxonomy import Taxonomy
 from hiergraph.text.fingerprints import fingerprints
 from hiergraph.text.sampling import MOST_UNLABELLED, sample_rows
 from hiergraph.training.calibration import (
-    MOST_VALIDATED,
-    CheckedCandidates,
+    CheckedTask,
+    answers_of,
     check_every_task,
     fit_calibrations,
     mixture_for,
     validation_f1,
 )
 from hiergraph.training.checkpoint import Checkpoint, describe
+from hiergraph.training.evidence import MOST_VALIDATED, with_evidence
 from hiergraph.training.loop import TrainingLoop
 from hiergraph.training.run import Run, Stage
 from hiergraph.training.shares import shares_of_records
@@ -108,9 +110,17 @@ class Trainer:
         return replace(predictor, records=table, private=private)
 
     def fit_records(
-        self, training: Records, given: Records, common: CommonInputs, checkpoint: Checkpoint | None = None
+        self,
+        training: Records,
+        given: Records,
+        common: CommonInputs,
+        checkpoint: Checkpoint | None = None,
+        new_labels: dict[Reading, tuple[str, ...]] | None = None,
     ) -> Predictor:
-        """Train on some records, and calibrate on the `given` ones or else on a part of the others."""
+        """Train on some records, and calibrate on the `given` ones or else on a part of the others.
+
+        `new_labels` are those that the records from before an update cannot judge.
+        """
         generator = self.run.generator(Stage.SPLITS)
         training = _in_canonical_order(training)
         unlabelled = [common.unlabelled[row] for row in np.argsort(fingerprints(common.unlabelled))]
@@ -120,20 +130,21 @@ class Trainer:
         cross_fitted = 0
         if not len(validation.corpus):
             training, validation, cross_fitted = self._hold_out(training, generator)
-        unseen = validation.corpus.subset(generator.permutation(distinct_rows(validation.corpus)))
+        unseen = validation.subset(generator.permutation(distinct_rows(validation.corpus)))
         checked = self._cross_fit(training, cross_fitted, common, generator)
 
-        is_watched = len(unseen) >= (_FEWEST_HELD if cross_fitted else 1)
-        predictor = self._train(training, unseen if is_watched else None, common, checkpoint)
+        is_watched = len(unseen.corpus) >= (_FEWEST_HELD if cross_fitted else 1)
+        predictor = self._train(training, unseen.corpus if is_watched else None, common, checkpoint)
         checked += check_every_task(predictor, unseen)
         calibrations = fit_calibrations(predictor, checked, self.run)
 
         # Only now may the held-out records vote.
-        rows = replace(validation.table, terms=predictor.scorer.record_terms(validation.corpus.texts))
+        rows = replace(validation.table, terms=record_terms(predictor.scorer, validation.corpus.texts))
         table = RecordTable.concatenate([predictor.records, rows])
-        summary = replace(predictor.training, validated=len(unseen) + cross_fitted)
+        summary = replace(predictor.training, validated=len(unseen.corpus) + cross_fitted, new_labels=new_labels or {})
         shares = shares_of_records(self.taxonomy, TrainedRecords.of(table, self.taxonomy), predictor.base)
-        return replace(predictor, records=table, shares=shares, calibrations=calibrations, training=summary)
+        predictor = replace(predictor, records=table, shares=shares, calibrations=calibrations, training=summary)
+        return with_evidence(predictor, answers_of(predictor, checked))
 
     def _open_checkpoint(
         self, folder: Source | None, resume: bool, corpus: Corpus, validation: Corpus | None, unlabelled: Sequence[str]
@@ -166,20 +177,20 @@ class Trainer:
 
     def _cross_fit(
         self, records: Records, count: int, common: CommonInputs, generator: np.random.Generator
-    ) -> list[CheckedCandidates]:
+    ) -> list[CheckedTask]:
         """The checked candidates of `count` records, each from a model that was trained without its fold."""
-        checked: list[CheckedCandidates] = []
+        checked: list[CheckedTask] = []
         masks = folds(records.table.text_hashes.tolist(), FOLDS, generator) if count else []
         for number, in_fold in enumerate(masks, 1):
             seen = records.subset(~in_fold)
-            unseen = records.corpus.subset(in_fold)
+            unseen = records.subset(in_fold)
             # A model that has met none of a fold's labels would teach the ranker that it is always wrong.
-            has_met_labels = unseen.matrices.assigned[:, seen.corpus.matrices.assigned.getnnz(0) > 0].nnz > 0
+            has_met_labels = unseen.corpus.matrices.assigned[:, seen.corpus.matrices.assigned.getnnz(0) > 0].nnz > 0
             if count > 0 and has_met_labels:
                 self.run.say(f"cross-fitting, fold {number}")
                 with tallied(report=False):  # the last training warns of the same records
                     predictor = self.quiet()._train(seen, None, common, None)
-                checked += check_every_task(predictor, unseen.subset(distinct_rows(unseen)[:count]))
+                checked += check_every_task(predictor, unseen.subset(distinct_rows(unseen.corpus)[:count]))
                 count -= len(np.unique(records.table.text_hashes[in_fold]))
         return checked
 
@@ -193,7 +204,9 @@ class Trainer:
         if isinstance(self.config, CustomConfig):
             with self.run.seeded(Stage.BUILDING):
                 scorer = fit_custom(self.taxonomy, self.config, corpus, device, self.run.seed)
-            return self._uncalibrated(scorer, records.table.without_terms(0), history=[])
+            return self._uncalibrated(
+                scorer, replace(records.table, terms=record_terms(scorer, corpus.texts)), history=[]
+            )
 
         validate = None
         if validation is not None:
@@ -207,10 +220,8 @@ class Trainer:
             loop = TrainingLoop(module, self.config, validate, self.run, checkpoint)
             trained: Scorer = loop.finish()
         warn_truncated(module.truncated, trained)
-        table = records.table.without_terms(0)
-        if module.record_terms is not None:
-            table = replace(table, terms=module.record_terms)
-        return self._uncalibrated(trained, table, loop.history)
+        terms = record_terms(trained, corpus.texts) if module.record_terms is None else module.record_terms
+        return self._uncalibrated(trained, replace(records.table, terms=terms), loop.history)
 
     def _uncalibrated(self, scorer: Scorer, table: RecordTable, history: list[dict[str, float]]) -> Predictor:
         """The predictor of some trained weights and their records."""

@@ -67,8 +67,8 @@ def test_predict_ignores_labels_and_complete_uses_them(cli, model_folder, tmp_pa
 
 def test_a_stream_keeps_its_order_and_counts_cut_texts_once(cli, tmp_path, monkeypatch):
     model_folder = ROOT / "tests/stored/format-2/hybrid"
-    monkeypatch.setattr("hiergraph.cli.tagging._DOCUMENTS_HELD", 2)
-    file = write_rows(tmp_path / "in.jsonl", [{"id": id, "text": "word " * 6000 * (id % 2)} for id in range(7)])
+    monkeypatch.setattr("hiergraph.cli.answers._DOCUMENTS_HELD", 2)
+    file = write_rows(tmp_path / "in.jsonl", [{"id": id, "text": "x0jazz " * (1 + 6000 * (id % 2))} for id in range(7)])
     with file.open() as stream:
         monkeypatch.setattr("sys.stdin", stream)
         result = cli("predict", model_folder, "-")

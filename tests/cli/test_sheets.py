@@ -134,7 +134,7 @@ def test_columns_with_our_names_are_renamed(cli, tmp_path):
 
 
 def test_rows_with_other_keys_lose_nothing(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("hiergraph.cli.tagging._DOCUMENTS_HELD", 1)
+    monkeypatch.setattr("hiergraph.cli.answers._DOCUMENTS_HELD", 1)
     rows = [{"text": ["two", "words"]}, {"title": "one", "year": 1959, "rejected": ["jazz", "sport"]}]
     cli("complete", MODEL, write_rows(tmp_path / "in.jsonl", rows), "--keep-columns", "--out", tmp_path / "out.csv")
     assert [row["year"] for row in table(tmp_path / "out.csv")] == ["", "1959"]

@@ -66,7 +66,13 @@ def test_the_threshold_slides_with_a_labels_support_and_each_task_has_its_own():
         one_each([0, 1, 1, 2, 2], [0.55, 0.49, 0.51, 0.31, 0.8]),
         Query.given(FLAT.encode([[]] * 4 + [["a"]])),
     )
-    assert postprocessor.choose(scored, query, rarities, None, False).labels() == [[], [], ["b"], ["c"], []]
+    assert scored.choose(scored.scores >= postprocessor.thresholds(scored, query, rarities)).labels() == [
+        [],
+        [],
+        ["b"],
+        ["c"],
+        [],
+    ]
 
 
 def test_platt_scaling_equals_a_logistic_regression_and_holds_back_on_little_data():

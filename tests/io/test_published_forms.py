@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from hiergraph import Corpus, InputError, Taxonomy
-from hiergraph.errors import InputWarning
+from hiergraph.errors import InputWarning, tallied
 from hiergraph.taxonomy import Label
 
 pytestmark = pytest.mark.filterwarnings("error::hiergraph.errors.InputWarning")
@@ -97,7 +97,8 @@ def test_a_form_gives_the_names_the_edge_and_the_description(read, name, tmp_pat
     arts, jazz = taxonomy = read(name, ARTS_AND_JAZZ[name])
     assert (arts.name, jazz.name, jazz.parents, jazz.description) == ("Arts", "Jazz", (arts.id,), "Swings")
     for written in (tmp_path / "out.csv", tmp_path / "out.ttl"):
-        taxonomy.write(written)
+        with tallied(report=False):  # a table cannot hold names in other languages
+            taxonomy.write(written)
         assert Taxonomy.read(written)[jazz.id].description == "Swings"
 
 

@@ -71,9 +71,7 @@ def test_the_folder_alone_learns_and_cites_no_id(tmp_path):
     alone = Tagger.load(shutil.copytree(folder, tmp_path / "mailed"))
     assert {each["id"] for label in review.explain(alone, PLANTED["text"]) for each in label["neighbors"]} == {None}
     alone.partial_fit([PLANTED | {"labels": ["optics"]}])
-    assert alone.predictor_.counts.documents == len(RECORDS)
-    with pytest.warns(InputWarning, match="stale"):
-        alone.suggest([""], min_precision=0.1)
+    assert (alone.predictor_.counts.documents, alone.predictor_.training.learned) == (len(RECORDS), 1)
 
 
 def test_a_damaged_store_stops_no_tagging_and_is_not_overwritten(tmp_path):

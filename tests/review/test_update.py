@@ -37,7 +37,11 @@ def test_the_same_taxonomy_changes_no_answer(trained, model):
             updated.suggest(TEST.texts, **options), trained(model).suggest(TEST.texts, **options), strict=True
         ):
             assert ours["labels"] == theirs["labels"]
-            assert all(ours["scores"][id] == pytest.approx(theirs["scores"][id], abs=1e-5) for id in ours["labels"])
+            # The controls of completion are drawn again.
+            tolerance = 0.05 if options.keys() == {"known"} else 1e-5
+            assert all(
+                ours["scores"][id] == pytest.approx(theirs["scores"][id], abs=tolerance) for id in ours["labels"]
+            )
 
 
 def test_every_kind_of_change_is_listed(trained):

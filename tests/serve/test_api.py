@@ -53,7 +53,8 @@ def test_requests_that_share_a_batch_each_get_their_own_answer(service):
         answers = pool.map(
             lambda text, own: service.post(SUGGEST, data={"text": text, "known": own}), corpus.texts, known
         )
-    for ours, theirs in zip(answers, bilingual().suggest(corpus.texts, known, assigned=True), strict=True):
+    for ours, text, own in zip(answers, corpus.texts, known, strict=True):
+        (theirs,) = bilingual().suggest([text], [own], assigned=True)
         assert scores(ours.json()["results"]) == pytest.approx(theirs["scores"], abs=1e-5)
 
 
@@ -134,3 +135,16 @@ def test_a_large_body_is_refused_unread_or_as_soon_as_it_is_too_large(service):
     assert connection.getresponse().status == 413
     connection.close()
     assert service.post(SUGGEST, data=(b"a" * 2**20 for _ in range(33))).status_code == 413
+
+
+def test_a_text_out_of_scope_gets_a_reason_and_a_promise_only_chosen_labels(service):
+    def suggest(text, **form):
+        return service.post("projects/toy/suggest", data={"text": text, **form})
+
+    foreign = "a history of the medieval church with x0arts"
+    assert (
+        suggest("猫").json() == suggest(foreign, min_precision=0.7).json() == {"results": [], "reason": "out_of_scope"}
+    )
+    assert len(suggest(foreign).json()["results"]) == 10
+    assert [each["label"] for each in suggest(JAZZ, min_precision=0.7).json()["results"]] == ["Jazz"]
+    assert "cannot be met" in suggest(JAZZ, min_precision=1).json()["detail"]

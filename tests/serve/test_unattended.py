@@ -20,7 +20,7 @@ FORM = {"content-type": "application/x-www-form-urlencoded"}
 def best(service, text):
     response = service.post(SUGGEST, data={"text": text})
     response.raise_for_status()
-    return response.json()["results"][0]["label"]
+    return next((each["label"] for each in response.json()["results"]), None)
 
 
 def begun(service, stack):

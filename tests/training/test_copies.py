@@ -50,8 +50,9 @@ def test_validation_and_test_texts_that_are_training_texts_are_counted():
         )
     with pytest.raises(InputError, match="cannot be met"):
         review.precision_promise(tagger, 0.9)
-    with pytest.warns(InputWarning, match="trained on 5 test texts, which makes its figures too high"):
-        review.evaluate(tagger, train.subset(range(5)))
+    with pytest.warns(InputWarning, match="left out 5 test documents that the model has learned"):
+        figures = review.evaluate(tagger, Corpus.concatenate([train.subset(range(5)), fresh]))
+    assert figures == review.evaluate(tagger, fresh) | {"learned": 5}
 
 
 @pytest.mark.parametrize("assigned", [False, True])

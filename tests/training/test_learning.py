@@ -9,7 +9,6 @@ import pytest
 from scipy.special import logit
 
 from hiergraph import InputError, Tagger, Taxonomy, review
-from hiergraph.errors import InputWarning
 from hiergraph.taxonomy import Label
 from tests.toy import QUICK, ROOT, TAXONOMY, toy_corpus, write_rows
 
@@ -77,14 +76,12 @@ def test_in_training_too_and_with_no_label_at_all():
         plain.partial_fit([text], [["jazz"]], [["jazz"]])
 
 
-def test_a_small_model_equals_one_whole_training_and_a_larger_one_says_that_it_is_stale():
+def test_a_small_model_equals_one_whole_training():
     corpus = toy_corpus(60)
     steps = Tagger(TAXONOMY, config=QUICK["hybrid"]).partial_fit(corpus.subset(range(5)))
     steps.partial_fit(corpus.subset(range(5, 60)))
     whole = Tagger(TAXONOMY, config=QUICK["hybrid"]).fit(corpus)
     assert steps.suggest(TEST.texts, min_precision=0.6) == whole.suggest(TEST.texts, min_precision=0.6)
-    with pytest.warns(InputWarning, match="stale: .* learned or forgot 6 documents"):
-        copy(base(False)).partial_fit(NOVEL, [["unused"]] * 6).suggest([JAZZ], min_precision=0.6)
 
 
 def test_an_updated_model_learns_an_added_label_and_keeps_it_through_the_next_update(tagger, tmp_path):
@@ -107,9 +104,13 @@ def test_the_command_may_write_over_its_model(cli, tmp_path):
     base(False).save(model := tmp_path / "model")
     file = write_rows(tmp_path / "new.jsonl", [{"text": text, "labels": ["Rowing"]} for text in NOVEL])
     result = cli("learn", model, file, "--out", model)
-    assert (result.status, "learned 6 documents" in result.err, "stale" in result.err) == (0, True, True)
+    assert (
+        result.status,
+        "learned 6 documents" in result.err,
+        "leaves out the labels that have changed" in result.err,
+    ) == (0, True, True)
     assert Tagger.load(model).predict(["zorblax quibbling"], assigned=True) == [["rowing"]]
-    assert "stale" in cli("predict", model, file, "--min-precision", 0.5).err
+    assert '"rowing"]' not in cli("predict", model, file, "--min-precision", 0.5).out
     before = shutil.copytree(model, tmp_path / "before")
     assert "no document has a label" in cli("learn", model, write_rows(file, [{"text": "a"}]), "--out", model).err
     assert (model / "model.json").read_bytes() == (before / "model.json").read_bytes()

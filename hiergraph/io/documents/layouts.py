@@ -13,7 +13,6 @@ from hiergraph.io.records import Label
 from hiergraph.io.tables.cells import heading
 
 Result = Mapping[str, Any]
-_INNER = ("kept", "text")
 
 
 @dataclass
@@ -39,7 +38,7 @@ class KeptColumnsLayout(Layout):
     def objects(self, results: Iterable[Result]) -> Iterable[Result]:
         for result in results:
             kept = {name: as_json(cell) for name, cell in result["kept"].items()}
-            yield {"id": result["id"], **kept, **{key: value for key, value in result.items() if key not in _INNER}}
+            yield {"id": result["id"], **kept, **{key: value for key, value in result.items() if key != "kept"}}
 
     def table(self, results: Iterable[Result]) -> Iterator[Sequence[Any]]:
         names: dict[str, None] = {}

@@ -72,6 +72,10 @@ class CustomScorer(Scorer):
         self.model = model
         self.hierarchy = Hierarchy(taxonomy)
 
+    @property
+    def reads_any_word(self) -> bool:
+        return True
+
     @classmethod
     def from_arrays(
         cls, taxonomy: Taxonomy, config: CustomConfig, vocabulary: Vocabulary, arrays: CheckedArrays, device: str

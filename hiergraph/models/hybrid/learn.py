@@ -10,6 +10,7 @@ from hiergraph.arrays import empty_rows
 from hiergraph.corpus import Corpus
 from hiergraph.errors import InputError
 from hiergraph.experts.expert import CommonInputs, Lesson
+from hiergraph.experts.neighbors.model import NeighborsExpert
 from hiergraph.experts.neighbors.search import FULL_WEIGHT
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.models.hybrid.model import Hybrid
@@ -74,11 +75,9 @@ def reusable_inputs(model: Hybrid, with_experts: bool) -> CommonInputs:
 
 def _rows_to_replay(model: Hybrid, former: TrainedRecords, corpus: Corpus) -> np.ndarray:
     """The former records that the corpus could harm, and a sample of the rest. Held-out ones must stay unseen."""
-    if model.neighbors is None:  # the table then has too few terms of each record
-        return np.zeros(0, np.int64)
     features = model.shared.featurizer.transform_corpus(corpus.texts)
     nothing_known = Query.given(empty_rows(len(corpus), len(model.taxonomy)))
-    near = model.neighbors.with_records(former).nearest(features, nothing_known).indices
+    near = NeighborsExpert(model.shared, former).nearest(features, nothing_known).indices
     count = len(former.rows)
     sample = np.random.default_rng(count).permutation(count)[: max(_FEWEST_REPLAYED, _REPLAYED_EACH * len(corpus))]
     rows = np.union1d(near, sample)

@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
-import scipy.sparse as sp
 
 from hiergraph.arrays import ArrayDict, CheckedArrays, Rows, prefixed, row_numbers
 from hiergraph.devices import choose_device, own_random_state
@@ -16,17 +15,15 @@ from hiergraph.experts.config import HybridConfig
 from hiergraph.experts.expert import STEP_FEATURES, Expert, LabelScores, SharedParts
 from hiergraph.experts.featurizer import Featurizer
 from hiergraph.experts.label_tree import LabelTree
-from hiergraph.experts.neighbors.search import heaviest_terms
 from hiergraph.experts.registry import EXPERTS
 from hiergraph.experts.steps import DenseSteps, SparseSteps
 from hiergraph.experts.walk import WALK_FEATURES, walk
 from hiergraph.native import kernel
 from hiergraph.records.counts import TrainedRecords
-from hiergraph.records.table import no_terms
 from hiergraph.scoring.candidates import Candidates
 from hiergraph.scoring.query import Query
 from hiergraph.scoring.reading import Reading
-from hiergraph.scoring.scorer import BatchLimits, Scorer
+from hiergraph.scoring.scorer import BatchLimits, Scorer, TextTerms
 from hiergraph.taxonomy import Taxonomy
 from hiergraph.text import Vocabulary
 
@@ -35,10 +32,6 @@ if TYPE_CHECKING:
     from hiergraph.nn.encoder import Encoder
 
 Steps = TypeVar("Steps", SparseSteps, DenseSteps)
-# The number of a record's terms by which its neighbors are found.
-_TERMS_FOR_VOTES = 96
-# Without neighbors, this many are enough to tell whether a lesson's text is like a record's.
-_TERMS_FOR_LIKENESS = 16
 # The walk's features that belong to no expert.
 _OWN_FEATURES = tuple(name for name in WALK_FEATURES if name.partition(".")[2] not in STEP_FEATURES)
 
@@ -97,10 +90,13 @@ class Hybrid(Scorer):
     def num_terms(self) -> int:
         return self.shared.featurizer.num_terms
 
-    def record_terms(self, texts: Sequence[str]) -> sp.csr_matrix:
-        if not texts:
-            return no_terms(0, self.num_terms)
-        return pruned_terms(self.config, self.shared.featurizer.transform_corpus(texts).terms)
+    @property
+    def reads_any_word(self) -> bool:
+        return self.shared.encoder is not None
+
+    def read(self, texts: Sequence[str]) -> TextTerms:
+        features = self.shared.featurizer.transform_corpus(texts)
+        return TextTerms(features.terms, features.tokens)
 
     def with_records(self, records: TrainedRecords) -> Hybrid:
         return Hybrid(self.shared, {name: expert.with_records(records) for name, expert in self.experts.items()})
@@ -133,12 +129,6 @@ class Hybrid(Scorer):
                 form = "sparse" if isinstance(proposal, SparseSteps) else "dense"
                 blocks.append(_take(found, [f"{form}.{name}" for name in STEP_FEATURES]))
         return replace(found, features=np.hstack(blocks), names=_feature_names(experts), truncated=features.tokens.cut)
-
-
-def pruned_terms(config: HybridConfig, terms: sp.csr_matrix) -> sp.csr_matrix:
-    """The heaviest terms of some records, as the table of records has them."""
-    most = _TERMS_FOR_VOTES if "neighbors" in config.experts else _TERMS_FOR_LIKENESS
-    return heaviest_terms(terms, most).to_matrix(terms.shape[1])
 
 
 def expert_classes(shared: SharedParts) -> dict[str, type[Expert]]:

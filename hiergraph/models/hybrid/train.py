@@ -14,7 +14,8 @@ from hiergraph.experts.expert import CommonInputs, Expert, SharedParts, Training
 from hiergraph.experts.featurizer import Featurizer
 from hiergraph.experts.label_tree import LabelTree
 from hiergraph.experts.registry import EXPERTS
-from hiergraph.models.hybrid.model import Hybrid, expert_classes, pruned_terms
+from hiergraph.models.hybrid.model import Hybrid, expert_classes
+from hiergraph.models.record_terms import pruned
 from hiergraph.nn import processes
 from hiergraph.nn.encoder import Encoder
 from hiergraph.nn.graph_embedding import label_centroids
@@ -40,7 +41,7 @@ class HybridModule(TrainingModule[Scorer]):
         self.shared = data.shared
         self.lengths = data.features.tokens.lengths
         self.truncated = data.features.tokens.cut
-        self.record_terms = pruned_terms(config, data.features.terms)[: len(corpus)]
+        self.record_terms = pruned(data.features.terms)[: len(corpus)]
         self.experts: dict[str, Expert | TrainingModule[Expert]] = {
             name: resolve_name(EXPERTS[name].fit)(data) for name in expert_classes(data.shared)
         }

@@ -1,0 +1,51 @@
+"""Telling a text in which a model knows no word, such as an empty one or one in another script."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hiergraph.arrays import row_numbers
+from hiergraph.scoring.scorer import Scorer
+from hiergraph.taxonomy import Taxonomy
+from hiergraph.text.names import all_spellings, stem
+from hiergraph.text.tokens import tokenize_each
+
+# Nearly every text has a known word within so many characters, which spares reading the rest twice.
+_FIRST_CHARACTERS = 60
+
+
+class KnownWords:
+    """Finds the texts that have a word or a subword of a model's, or a word of its labels' names and descriptions."""
+
+    def __init__(self, scorer: Scorer, taxonomy: Taxonomy) -> None:
+        self.scorer = scorer
+        self.taxonomy = taxonomy
+
+    def are_in(self, texts: Sequence[str]) -> np.ndarray:
+        """A mask of the texts that have a known word."""
+        starts = [text if len(text) <= _FIRST_CHARACTERS else _whole_words(text[:_FIRST_CHARACTERS]) for text in texts]
+        tokens = self.scorer.vocabulary.encode(starts)
+        has_word = np.bincount(row_numbers(tokens.offsets), tokens.ids >= 0, len(texts)) > 0
+        if not has_word.all():
+            has_word[~has_word] = self._are_anywhere_in([texts[row] for row in np.flatnonzero(~has_word).tolist()])
+        return has_word
+
+    def _are_anywhere_in(self, texts: Sequence[str]) -> np.ndarray:
+        terms, tokens = self.scorer.read(texts)
+        if self.scorer.reads_any_word:
+            return tokens.lengths > 0
+        has_word = terms.getnnz(1) > 0
+        for row in np.flatnonzero(~has_word & (tokens.lengths > 0)).tolist():
+            has_word[row] = not self._stems_of_labels.isdisjoint(map(stem, tokenize_each([texts[row]])[0]))
+        return has_word
+
+    @cached_property
+    def _stems_of_labels(self) -> set[str]:
+        texts = [" ".join([label.name, *all_spellings(label), label.description]) for label in self.taxonomy]
+        return set(map(stem, {word for words in tokenize_each(texts) for word in words}))
+
+
+def _whole_words(start: str) -> str:
+    """The start of a text without its last word, which may have been cut into another."""
+    return start.rpartition(" ")[0]

@@ -1,0 +1,97 @@
+"""Posing validation records as every task that a model is calibrated for."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hiergraph.arrays import empty_rows
+from hiergraph.corpus import Corpus
+from hiergraph.inference.controls import Lack
+from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with
+from hiergraph.scoring.query import COMPLETE, TAG, Query, Task
+from hiergraph.scoring.reading import Reading
+from hiergraph.taxonomy import reach
+
+# Refining from a deeper level takes the thresholds of this one.
+_DEEPEST_TUNED_LEVEL = 4
+# A rare task is posed for one record in this many.
+_RARE_TASK_STEP = 8
+# The fewest records for which refining is posed.
+_FEWEST_REFINED = 200
+# A catalogue of broad labels is imitated by giving the labels down to one of this many levels.
+_BROAD_LEVELS = 3
+# More controls would cost time and room, and hardly narrow what can be promised.
+MOST_CONTROLS = 3000
+
+
+class Posed(NamedTuple):
+    """Some cases and, if they are to be completed, what their records lack."""
+
+    cases: Cases
+    lack: Lack | None = None
+
+    @property
+    def is_only_control(self) -> bool:
+        """Whether they serve as controls alone. The ranker and the thresholds are for records that are half done."""
+        return self.lack in (Lack.NOTHING, Lack.NOTHING_BESIDE_ONE, Lack.ONE_LABEL)
+
+
+def pose_all(corpus: Corpus, reading: Reading) -> list[Posed]:
+    """The cases of every task that has any, and the controls."""
+    taxonomy = corpus.taxonomy
+    rows = np.arange(len(corpus))
+    # `half` draws by id, and the ids of a file must not change the model.
+    corpus = replace(corpus, ids=list(range(len(corpus)))).with_matrices(taxonomy, corpus.matrices)
+    completing = pose(COMPLETE, corpus, reading)
+
+    refined = corpus
+    if reading is Reading.ASSIGNED:  # a record then has several times the candidates
+        refined = corpus.subset(rows[: max(len(corpus) // _RARE_TASK_STEP, _FEWEST_REFINED)])
+    levels = range(2, min(taxonomy.depth, _DEEPEST_TUNED_LEVEL) + 1)
+
+    # Under `half` a known label never lacks its children. In a catalogue of broad labels it does.
+    known_levels = 1 + rows // _RARE_TASK_STEP % np.clip(taxonomy.depth - 1, 1, _BROAD_LEVELS)
+    broad = most_specific(taxonomy, down_to(taxonomy, corpus.matrices.closed, known_levels))
+    step = _RARE_TASK_STEP if len(completing.rows) > len(corpus) / _RARE_TASK_STEP else 1
+
+    posed = [
+        Posed(pose(TAG, corpus, reading)),
+        Posed(completing, Lack.HALF),
+        *(Posed(pose(Task(level), refined, reading)) for level in levels),
+        Posed(pose_with(COMPLETE, corpus, broad, reading, usable=rows % step == 0), Lack.NARROWER_LABELS),
+        *_controls(corpus.subset(rows[:MOST_CONTROLS]), reading),
+    ]
+    return [each for each in posed if len(each.cases.rows)]
+
+
+def _controls(corpus: Corpus, reading: Reading) -> list[Posed]:
+    """The complete records with all their labels known, and with all but one."""
+    taxonomy = corpus.taxonomy
+    labels = corpus.matrices
+    whole = reading.truth(labels.assigned, most_specific(taxonomy, labels.closed))
+    counts = whole.getnnz(1) * (labels.limits >= taxonomy.depth)
+
+    def lacking_nothing(rows: np.ndarray) -> Cases:
+        query = Query.given(reach(whole[rows], taxonomy.parents))
+        if reading is Reading.ASSIGNED:
+            query = replace(query, assigned=whole[rows])
+        texts = [corpus.texts[row] for row in rows.tolist()]
+        return Cases(COMPLETE, rows, texts, query, empty_rows(len(rows), len(taxonomy)), labels.limits[rows])
+
+    return [
+        Posed(lacking_nothing(np.flatnonzero(counts > 1)), Lack.NOTHING),
+        Posed(lacking_nothing(np.flatnonzero(counts == 1)), Lack.NOTHING_BESIDE_ONE),
+        Posed(pose_with(COMPLETE, corpus, _without_one(whole), reading, usable=counts > 1), Lack.ONE_LABEL),
+    ]
+
+
+def _without_one(labels: sp.csr_matrix) -> sp.csr_matrix:
+    """Each row without one of its labels."""
+    labels = labels.copy()
+    counts = np.diff(labels.indptr)
+    hidden = labels.indptr[:-1] + np.random.default_rng(0).integers(counts.clip(min=1))
+    labels.data[hidden[counts > 0]] = False
+    labels.eliminate_zeros()
+    return labels
