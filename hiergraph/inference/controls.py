@@ -207,12 +207,12 @@ class Controls:
         wrong = records * (expected.wrong + unseen)
         of_controls = records**2 * (expected.standard_error**2 + unseen / controls)
         of_file = records * (expected.wrong_squared + unseen)
-        most_wrong = wrong + _Z * np.sqrt(of_controls + of_file)
         # More suggestions than expected may be luck, or copies of one record.
         suggested = np.minimum(suggested, records * expected.suggested)
-        is_met = (wrong <= (1 - min_precision) * suggested) & (
-            most_wrong <= (1 - min_precision + SHORTFALL) * suggested
-        )
+        most_wrong = (1 - min_precision + SHORTFALL) * suggested
+        # As in Wilson's bound, the variance is that at the limit: controls that are lucky also vary too little.
+        variance = (of_controls + of_file) * np.maximum(most_wrong / wrong, 1)
+        is_met = (wrong <= (1 - min_precision) * suggested) & (wrong + _Z * np.sqrt(variance) <= most_wrong)
         is_met &= counts.getnnz(0) >= min(_FEWEST_CHANGED, records / 2)
         return float(CUTS[is_met.argmax()]) if is_met.any() else np.inf
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hiergraph.errors import InputError
-from hiergraph.inference.thresholds import CUTS, Curves, Group, Thresholds
+from hiergraph.inference.thresholds import CUTS, Curves, Group, PrecisionCurve, Thresholds
 
 # The normal quantile of a one-sided confidence bound at 95%.
 _Z = 1.645
@@ -32,25 +32,24 @@ def check_precision(min_precision: object) -> None:
 
 
 def promise(thresholds: Thresholds | None, min_precision: float, specific: bool) -> Promise:
-    """Find the score for a precision of the usual labels. Recall counts ancestors, even under `specific`."""
+    """Find the lowest score at which any group of labels meets a precision. Recall counts ancestors, even under `specific`."""
     check_precision(min_precision)
-    if thresholds is None or Group.USUAL not in thresholds.curves:
+    if thresholds is None or not thresholds.curves:
         raise InputError(
-            f"a precision of {min_precision} cannot be met: the model has no figures for this task; train it again"
+            f"a precision of {min_precision} cannot be met: this task has no validation figures; train again"
         )
-    usual = thresholds.curves[Group.USUAL]
-    at = _first_cut(usual, min_precision, specific)
-    if at is None:
-        best = np.floor(max(_bounds(usual, specific).max(), 0) * 1000) / 1000
+    cuts = {group: _first_cut(curves, min_precision, specific) for group, curves in thresholds.curves.items()}
+    met = {group: at for group, at in cuts.items() if at is not None}
+    if not met:
+        best = max(_bounds(curves, specific).max() for curves in thresholds.curves.values())
+        supported = np.floor(max(best, 0) * 1000) / 1000
         raise InputError(
-            f"a precision of {min_precision} cannot be met: the validation documents support {best} at most"
+            f"a precision of {min_precision} cannot be met: the validation documents support {supported} at most"
         )
-    found = 0
-    for curves in thresholds.curves.values():
-        if (own := _first_cut(curves, min_precision, specific)) is not None:
-            found += curves.all_labels.true_positives[own]
-    curve = usual.specific_labels if specific else usual.all_labels
-    return Promise(float(CUTS[at]), curve.true_positives[at] / curve.predicted[at], found / thresholds.support)
+    found = sum(thresholds.curves[group].all_labels.true_positives[at] for group, at in met.items())
+    counts = [(_curve(thresholds.curves[group], specific), at) for group, at in met.items()]
+    precision = sum(curve.true_positives[at] for curve, at in counts) / sum(curve.predicted[at] for curve, at in counts)
+    return Promise(float(CUTS[min(met.values())]), precision, found / thresholds.support)
 
 
 def promised_threshold(thresholds: Thresholds | None, group: Group, min_precision: float, specific: bool) -> float:
@@ -61,9 +60,13 @@ def promised_threshold(thresholds: Thresholds | None, group: Group, min_precisio
     return np.inf if at is None else float(CUTS[at])
 
 
+def _curve(curves: Curves, specific: bool) -> PrecisionCurve:
+    return curves.specific_labels if specific else curves.all_labels
+
+
 def _bounds(curves: Curves, specific: bool) -> np.ndarray:
     """The precision that the validation data supports from each of `CUTS`."""
-    curve = curves.specific_labels if specific else curves.all_labels
+    curve = _curve(curves, specific)
     true_positives = np.array(curve.true_positives) / curves.design_effect
     return wilson_lower_bound(true_positives, np.array(curve.predicted) / curves.design_effect)
 
