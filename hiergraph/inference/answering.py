@@ -174,21 +174,29 @@ class Answering:
         groups = self.predictor.label_groups(self.reading).of_entries(part.predictions)
         rows = predictions.rows
         least = np.zeros(len(groups))
+        withheld = 0
         for task, is_posed in part.tasks.items():
-            thresholds = self.predictor.calibrations[self.reading].thresholds.get(task)
-            by_group = np.array([promised_threshold(thresholds, each, min_precision, self.specific) for each in Group])
-            if task == COMPLETE and estimate is not None:
-                by_group[self._controlled_groups()] = 0
-            least[is_posed[rows]] = by_group[groups[is_posed[rows]]]
+            by_group = self._thresholds_by_group(task, estimate, min_precision)
+            own = is_posed[rows]
+            least[own] = by_group[groups[own]]
+            lacks_evidence = own & np.isinf(least) & (groups != Group.USUAL)
+            withheld += int((lacks_evidence & predictions.chosen & (predictions.scores >= by_group.min())).sum())
         warn_count(
-            int((predictions.chosen & np.isinf(least) & (groups != Group.USUAL)).sum()),
+            withheld,
             "label",
             "left out {} from the answers: since `learn` or `update`, too few validation documents support this "
             "precision for those; train again with documents that have them",
         )
-        if estimate is not None and COMPLETE in part.tasks:
-            least = np.maximum(least, np.where(part.tasks[COMPLETE][rows], estimate.threshold, 0))
         return predictions.choose_with_ancestors(predictions.chosen & (predictions.scores >= least))
+
+    def _thresholds_by_group(self, task: Task, estimate: Estimate | None, min_precision: float) -> np.ndarray:
+        """The score that each `Group` needs in a task. It is infinite for one without evidence."""
+        thresholds = self.predictor.calibrations[self.reading].thresholds.get(task)
+        by_group = np.array([promised_threshold(thresholds, each, min_precision, self.specific) for each in Group])
+        if task != COMPLETE or estimate is None:
+            return by_group
+        by_group[self._controlled_groups()] = 0
+        return by_group.clip(min=estimate.threshold)
 
 
 def could_be_added(predictions: Predictions, thresholds: np.ndarray) -> np.ndarray:

@@ -19,8 +19,10 @@ from hiergraph.taxonomy import Taxonomy, reach
 
 # Lessons have changed a label once they make this share of its records.
 _LEAST_TAUGHT_SHARE = 0.05
-# In a model that was calibrated again, they must also make this many times their share of all records, or nearly all.
+# In a model that was calibrated again, they must also make this many times their share of all records, and this many
+# standard deviations more. Nearly all of a label's records is always enough.
 _OVERREPRESENTED = 2
+_DEVIATIONS = 3
 _NEARLY_ALL = 0.9
 # A text with this score for such a label is like those lessons.
 _LIKE_LESSONS = 0.1
@@ -49,7 +51,9 @@ def taught_labels(
     """A mask of the labels that lessons have changed. `lessons_share` is the share that any label may have of them."""
     lessons = table.labels[table.is_lesson]
     taught = reading.truth(lessons, reach(lessons, taxonomy.parents)).getnnz(0)
-    return taught > np.clip(_OVERREPRESENTED * lessons_share, _LEAST_TAUGHT_SHARE, _NEARLY_ALL) * support
+    expected = lessons_share * support
+    unusual = np.maximum(_OVERREPRESENTED * expected, expected + _DEVIATIONS * np.sqrt(expected))
+    return taught > np.clip(unusual, _LEAST_TAUGHT_SHARE * support, _NEARLY_ALL * support)
 
 
 def regrouped_labels(mapping: TaxonomyMapping, reading: Reading) -> np.ndarray:

@@ -32,12 +32,10 @@ def check_precision(min_precision: object) -> None:
 
 
 def promise(thresholds: Thresholds | None, min_precision: float, specific: bool) -> Promise:
-    """Find the lowest score at which any group of labels meets a precision. Recall counts ancestors, even under `specific`."""
+    """The lowest score at which any group meets a precision. Recall counts ancestors, even under `specific`."""
     check_precision(min_precision)
     if thresholds is None or not thresholds.curves:
-        raise InputError(
-            f"a precision of {min_precision} cannot be met: this task has no validation figures; train again"
-        )
+        raise InputError(f"a precision of {min_precision} cannot be met: this task was not validated; train again")
     cuts = {group: _first_cut(curves, min_precision, specific) for group, curves in thresholds.curves.items()}
     met = {group: at for group, at in cuts.items() if at is not None}
     if not met:
