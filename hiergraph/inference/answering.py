@@ -113,7 +113,8 @@ class Answering:
             if self.predictor.scope is not None:
                 is_foreign |= self.predictor.scope.excludes(self.predictor.familiarity.of(texts))
             predictions = replace(predictions, out_of_scope=is_foreign)
-            thresholds = np.where(is_foreign[predictions.rows], np.inf, thresholds)
+            is_passed_over = is_foreign | self._is_refined_already(query)
+            thresholds = np.where(is_passed_over[predictions.rows], np.inf, thresholds)
         features = record_features(predictions, query) if to_estimate and COMPLETE in tasks else None
         return ScoredPart(predictions, thresholds, tasks, features)
 
@@ -141,6 +142,15 @@ class Answering:
         if self.min_precision is not None:
             predictions = self._within_promise(predictions, part, estimate, self.min_precision)
         return predictions.specific() if self.specific else predictions
+
+    def _is_refined_already(self, query: Query) -> np.ndarray:
+        """A mask of the records to refine that have labels from that level on. The validation records had none."""
+        if query.from_level == 1:
+            return np.zeros(len(query), bool)
+        is_refined = query.known[:, self.predictor.taxonomy.levels >= query.from_level].getnnz(1) > 0
+        advice = "to complete those under a promise, name no level to start from"
+        warn_count(int(is_refined.sum()), "document", f"added nothing to {{}} with such deep labels already; {advice}")
+        return is_refined
 
     def _suggestions(self, part: ScoredPart, features: np.ndarray) -> Suggestions:
         """The labels that a part's records with known labels could be given under a promise, if there is one."""

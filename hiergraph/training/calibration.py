@@ -108,7 +108,7 @@ def check_every_task(predictor: Predictor, unseen: Records) -> list[CheckedTask]
 def fit_calibrations(predictor: Predictor, tasks: Sequence[CheckedTask], run: Run) -> dict[Reading, Calibration]:
     """A new ranker and new thresholds for each reading. One without any checked candidates stays as it is."""
     calibrations = dict(predictor.calibrations)
-    checked = [each.checked for each in tasks if not each.posed.is_only_control]
+    checked = [each.checked for each in tasks if each.posed.fits_ranker]
     for reading in calibrations:
         if own := [each for each in checked if each.cases.query.reading is reading]:
             with run.seeded(Stage.CALIBRATION):

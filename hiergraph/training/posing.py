@@ -34,8 +34,13 @@ class Posed(NamedTuple):
 
     @property
     def is_only_control(self) -> bool:
-        """Whether they serve as controls alone. The ranker and the thresholds are for records that are half done."""
+        """Whether they serve as controls of completion alone."""
         return self.lack in (Lack.NOTHING, Lack.NOTHING_BESIDE_ONE, Lack.ONE_LABEL)
+
+    @property
+    def fits_ranker(self) -> bool:
+        """Whether the ranker and the thresholds are fitted on them. Those are for records with labels to find."""
+        return not self.is_only_control and self.cases.truth.nnz > 0
 
 
 def pose_all(corpus: Corpus, reading: Reading) -> list[Posed]:
@@ -59,11 +64,34 @@ def pose_all(corpus: Corpus, reading: Reading) -> list[Posed]:
     posed = [
         Posed(pose(TAG, corpus, reading)),
         Posed(completing, Lack.HALF),
-        *(Posed(pose(Task(level), refined, reading)) for level in levels),
+        *(Posed(cases) for level in levels for cases in _refining(refined, Task(level), reading)),
         Posed(pose_with(COMPLETE, corpus, broad, reading, usable=rows % step == 0), Lack.NARROWER_LABELS),
         *_controls(corpus.subset(rows[:MOST_CONTROLS]), reading),
     ]
     return [each for each in posed if len(each.cases.rows)]
+
+
+def _refining(corpus: Corpus, task: Task, reading: Reading) -> list[Cases]:
+    """The records with labels to find from a level, and those that need none. A file of broad labels has both."""
+    taxonomy = corpus.taxonomy
+    labels = corpus.matrices
+    cases = pose(task, corpus, reading)
+    above = most_specific(taxonomy, down_to(taxonomy, labels.closed, np.full(len(corpus), task.from_level - 1)))
+    needs_none = (labels.limits >= taxonomy.depth) & (above.getnnz(1) > 0)
+    needs_none[cases.rows] = False
+    return [cases, _with_nothing_to_find(task, corpus, above, reading, needs_none)]
+
+
+def _with_nothing_to_find(
+    task: Task, corpus: Corpus, given: sp.csr_matrix, reading: Reading, usable: np.ndarray
+) -> Cases:
+    """The cases of the `usable` records, for which any label besides the given ones is wrong."""
+    rows = np.flatnonzero(usable)
+    query = Query.given(reach(given[rows], corpus.taxonomy.parents), task.from_level)
+    if reading is Reading.ASSIGNED:
+        query = replace(query, assigned=given[rows])
+    texts = [corpus.texts[row] for row in rows.tolist()]
+    return Cases(task, rows, texts, query, empty_rows(len(rows), len(corpus.taxonomy)), corpus.matrices.limits[rows])
 
 
 def _controls(corpus: Corpus, reading: Reading) -> list[Posed]:
@@ -73,16 +101,9 @@ def _controls(corpus: Corpus, reading: Reading) -> list[Posed]:
     whole = reading.truth(labels.assigned, most_specific(taxonomy, labels.closed))
     counts = whole.getnnz(1) * (labels.limits >= taxonomy.depth)
 
-    def lacking_nothing(rows: np.ndarray) -> Cases:
-        query = Query.given(reach(whole[rows], taxonomy.parents))
-        if reading is Reading.ASSIGNED:
-            query = replace(query, assigned=whole[rows])
-        texts = [corpus.texts[row] for row in rows.tolist()]
-        return Cases(COMPLETE, rows, texts, query, empty_rows(len(rows), len(taxonomy)), labels.limits[rows])
-
     return [
-        Posed(lacking_nothing(np.flatnonzero(counts > 1)), Lack.NOTHING),
-        Posed(lacking_nothing(np.flatnonzero(counts == 1)), Lack.NOTHING_BESIDE_ONE),
+        Posed(_with_nothing_to_find(COMPLETE, corpus, whole, reading, counts > 1), Lack.NOTHING),
+        Posed(_with_nothing_to_find(COMPLETE, corpus, whole, reading, counts == 1), Lack.NOTHING_BESIDE_ONE),
         Posed(pose_with(COMPLETE, corpus, _without_one(whole), reading, usable=counts > 1), Lack.ONE_LABEL),
     ]
 

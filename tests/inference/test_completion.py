@@ -92,6 +92,15 @@ def test_the_command_says_its_estimate_and_does_not_depend_on_order_or_parts(cli
     assert int(summary.split("%")[0].split()[-1]) == pytest.approx(100 * share, abs=7)
 
 
+@pytest.mark.filterwarnings("ignore:added nothing")
+@pytest.mark.parametrize("level", [2, 3])
+def test_refining_keeps_its_promise_where_records_need_no_deeper_label_or_have_theirs(level):
+    broad = [[id for id in TAXONOMY.close(own) if TAXONOMY.level(id) < level] for own in TEST.labels]
+    for known in (broad, broad[:50] + TEST.labels[50:]):
+        answers = tagger().suggest(TEST.texts, known, from_level=level, min_precision=0.95)
+        assert precision(answers, assigned=False) >= 0.92
+
+
 def test_a_model_without_controls_refuses_and_says_how_to_get_them(cli, tmp_path):
     old = ROOT / "tests/stored/format-2/hybrid"
     with pytest.raises(InputError, match=r"cannot tell how incomplete .* train it again"):
