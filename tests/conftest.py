@@ -31,12 +31,20 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def ranker_batch():
-    """Gives the ranker small batches, since its own take half of a toy training's time. Yields the usual size."""
+def _quick_ranker():
+    """Gives the ranker small batches and every expert, since its own batches and trials take most of a toy training."""
+    usual = SimpleNamespace(batch=ranker._BATCH, useful_features=ranker._Data.useful_features)
     with pytest.MonkeyPatch.context() as patch:
-        usual = ranker._BATCH
         patch.setattr(ranker, "_BATCH", 512)
+        patch.setattr(ranker._Data, "useful_features", lambda data, _: list(data.names))
         yield usual
+
+
+@pytest.fixture
+def usual_ranker(_quick_ranker, monkeypatch):
+    """Fits the ranker as users get it."""
+    monkeypatch.setattr(ranker, "_BATCH", _quick_ranker.batch)
+    monkeypatch.setattr(ranker._Data, "useful_features", _quick_ranker.useful_features)
 
 
 @pytest.fixture(autouse=True)

@@ -93,7 +93,6 @@ def test_two_threads_give_the_serial_result():
         assert list(pool.map(answers, QUICK)) == list(map(answers, QUICK))
 
 
-def test_the_default_model_keeps_its_accuracy_on_the_built_in_corpus(monkeypatch, ranker_batch):
-    monkeypatch.setattr("hiergraph.training.ranker._BATCH", ranker_batch)
+def test_the_default_model_keeps_its_accuracy_on_the_built_in_corpus(usual_ranker):
     data = datasets.load("docstrings")
     assert Tagger(data.taxonomy).fit(data.train, validation=data.validation).score(data.test) > 0.85
