@@ -249,6 +249,11 @@ class Taxonomy:
         """The number of levels."""
         return int(self.levels[-1])
 
+    @cached_property
+    def ancestors(self) -> sp.csr_matrix:
+        """A sparse matrix with a row for each label, which marks the labels above it. It is computed on first use."""
+        return reach(self.parents.copy(), self.parents)
+
     def column(self, label: str) -> int:
         """Find the column of a label, given its id, name, alias or path.
 

@@ -10,6 +10,14 @@ from tests.toy import TAXONOMY, dags
 
 
 @given(dags(12))
+def test_the_ancestors_are_those_of_networkx(taxonomy):
+    graph = nx.DiGraph((parent, label.id) for label in taxonomy for parent in label.parents)
+    graph.add_nodes_from(taxonomy.ids)
+    for id, row in zip(taxonomy.ids, taxonomy.ancestors, strict=True):
+        assert {taxonomy.ids[column] for column in row.indices} == nx.ancestors(graph, id)
+
+
+@given(dags(12))
 def test_levels_closure_and_paths_agree_with_networkx(taxonomy):
     graph = taxonomy.to_networkx()
     for id in taxonomy.ids:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from hiergraph.layers.hierarchy import edges_by_level
+
 
 class Beams(NamedTuple):
     """The paths that a beam search is extending, for all documents of a batch. All have the same length.
@@ -70,6 +72,7 @@ class BeamSearch(nn.Module):
         if width < 1:
             raise ValueError(f"width must be 1 or more, got {width}")
         self.num_labels, self.width, self.per_prefix = num_labels, width, per_prefix
+        edges_by_level(edge_index, num_labels)  # refuses edges that run both ways, and self-loops
         # The node `num_labels` is a root above the top level.
         last_parent = edge_index.new_full((num_labels,), num_labels)
         last_parent.scatter_reduce_(0, edge_index[1], edge_index[0], "amax", include_self=False)

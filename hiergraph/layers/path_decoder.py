@@ -124,10 +124,22 @@ class PathDecoder(nn.Module):
             x = block(x, sees, memory, mask)
         return self.norm(x)
 
-    def scorer(self, memory: Tensor, memory_mask: Tensor | None = None, condition: Tensor | None = None) -> Scorer:
+    def scorer(
+        self,
+        memory: Tensor,
+        memory_mask: Tensor | None = None,
+        condition: Tensor | None = None,
+        embeddings: Tensor | None = None,
+    ) -> Scorer:
         """Make the function that scores the next label in one run of `BeamSearch`.
 
-        It caches the attention keys and values of the texts and of the paths so far. The arguments are as in `forward`.
+        It caches the attention keys and values of the texts and of the paths so far.
+
+        Args:
+            memory: As in `forward`.
+            memory_mask: Likewise.
+            condition: Likewise.
+            embeddings: `[labels, channels]`, for a decoder that was trained on label embeddings of your own.
 
         Returns:
             A function from `Beams` to `[beams, num_labels + 1]` log-probabilities of the next token.
@@ -136,11 +148,12 @@ class PathDecoder(nn.Module):
         crosses = cast(list[Attention], [block.cross for block in blocks])
         sources = [cross.keys_values(memory) for cross in crosses]
         mask = None if memory_mask is None else memory_mask.unsqueeze(1)
+        embed = self.embedding if embeddings is None else partial(functional.embedding, weight=embeddings)
         pasts: dict[int, KeysValues] = {}
 
         def score(beams: Beams) -> Tensor:
             documents, depth = beams.documents, beams.paths.size(1)
-            x = self.embedding(beams.paths[:, -1]) if depth else self.start.expand(len(documents), -1)
+            x = embed(beams.paths[:, -1]) if depth else self.start.expand(len(documents), -1)
             x = x + sinusoids(documents.new_full((), depth), x.size(1)).to(x.dtype)
             x = (x if condition is None else x + condition[documents]).unsqueeze(1)
             slots = rank_in_group(documents)

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from hiergraph import layers
 
 EDGES = torch.tensor([[0, 1, 1, 2, 3], [1, 0, 2, 1, 1]])
+TREE = torch.tensor([[0, 0, 1], [1, 2, 3]])
 
 
 def halves(beams):
@@ -30,6 +31,11 @@ CASES = {
         layers.LevelSmoothingLoss(torch.tensor([1, 2, 2])),
         [torch.randn(2, 4), torch.tensor([1, 3])],
     ),
+    "MaxConstraint": lambda: (layers.MaxConstraint(TREE, 4), [torch.randn(2, 4)]),
+    "MaxConstraintLoss": lambda: (layers.MaxConstraintLoss(TREE, 4), [torch.randn(1, 4), torch.tensor([[1, 1, 0, 1]])]),
+    "RecursiveRegularization": lambda: (layers.RecursiveRegularization(TREE), [torch.randn(4, 3)]),
+    "HierarchicalSoftmax": lambda: (layers.HierarchicalSoftmax(TREE, 4), [torch.randn(2, 4)]),
+    "StructureEncoder": lambda: (layers.StructureEncoder(4), [torch.randn(4, 4), TREE, torch.rand(3)]),
     "BeamSearch": lambda: (layers.BeamSearch(torch.tensor([[0, 0], [1, 2]]), 3), [halves, 2]),
 }
 # A search takes a Python function, and its steps depend on the data.
@@ -42,7 +48,7 @@ def make(name):
 
 
 def test_every_layer_has_a_case():
-    assert set(CASES) == set(layers.__all__) - {"Beams"}
+    assert set(CASES) == set(layers.__all__) - {"Beams", "PaddedPaths", "padded_paths"}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -86,7 +92,7 @@ def test_compiling_breaks_no_graph(name):
     assert_close(torch.compile(layer, fullgraph=True, backend="eager")(*arguments), layer(*arguments))
 
 
-@pytest.mark.parametrize("name", [name for name in TRACEABLE if name != "LevelSmoothingLoss"])
+@pytest.mark.parametrize("name", [name for name in TRACEABLE if list(make(name)[0].parameters())])
 def test_torch_func_gives_autograds_gradients(name):
     layer, arguments = make(name)
     weights = dict(layer.named_parameters())

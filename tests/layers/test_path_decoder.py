@@ -38,6 +38,22 @@ def test_the_cached_scorer_equals_teacher_forcing(norm_first):
     assert_close(search(model.scorer(memory, mask, condition), 3, known), search(uncached, 3, known))
 
 
+def test_the_scorer_takes_label_embeddings_of_ones_own():
+    model, memory, embeddings = decoder(), torch.randn(2, 5, 8), torch.randn(7, 8)
+
+    def uncached(beams):
+        return model.predict(model(embeddings[beams.paths], memory[beams.documents])[:, -1]).log_softmax(1)
+
+    search = BeamSearch(torch.tensor([[0, 0, 2, 4], [2, 3, 4, 5]]), 7)
+    assert_close(search(model.scorer(memory, embeddings=embeddings), 2), search(uncached, 2))
+
+
+@pytest.mark.parametrize("edges", [[[0, 1], [1, 0]], [[0, 0, 1], [0, 1, 1]]], ids=["both ways", "self-loops"])
+def test_a_search_refuses_edges_that_are_no_taxonomy(edges):
+    with pytest.raises(ValueError, match="a cycle or a self-loop"):
+        BeamSearch(torch.tensor(edges), 2)
+
+
 @pytest.mark.parametrize("norm_first", [True, False])
 def test_a_block_equals_torchs_own_decoder_layer(norm_first):
     ours, x, memory = decoder(norm_first).blocks[0], torch.randn(2, 3, 8), torch.randn(2, 5, 8)
