@@ -12,7 +12,7 @@ MODULES_WITH_EXAMPLES = [
     for file in sorted((ROOT / "hiergraph").rglob("*.py"))
     if any(line.strip().startswith(">>> ") for line in file.read_text(encoding="utf-8").splitlines())
 ]
-LAYERS = [name for name in layers.__all__ if issubclass(getattr(layers, name), nn.Module)]
+LAYERS = [name for name in layers.__all__ if nn.Module in getattr(getattr(layers, name), "__mro__", ())]
 
 
 def test_examples_and_layers_are_found():

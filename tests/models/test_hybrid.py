@@ -126,7 +126,7 @@ def test_a_crowd_of_children_is_clustered_out_of_sight(crowded):
         assert_consistent(CROWDED, answer)
 
 
-def test_an_expert_that_gains_nothing_does_not_run(monkeypatch):
+def test_an_expert_that_gains_nothing_does_not_run(monkeypatch, usual_ranker):
     coded = Taxonomy(replace(label, name=f"Q{number:04}") for number, label in enumerate(TAXONOMY))
     tagger = Tagger(coded, config=QUICK["hybrid"]).fit(toy_corpus(300), validation=toy_corpus(300, seed=1))
     monkeypatch.setattr("hiergraph.experts.names.model.NamesExpert.propose", None)  # these texts name no label
