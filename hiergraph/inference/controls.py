@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hiergraph.arrays import row_numbers
+from hiergraph.inference.precision import Z_95
 from hiergraph.inference.predictions import Predictions
 from hiergraph.inference.thresholds import CUTS
 from hiergraph.linalg import logit, sigmoid
@@ -35,7 +36,6 @@ _ROUNDS = 300
 _MOST_ESTIMATED = 50_000
 # The precision on a file is to fall short of the promised one by no more than this, with 95% confidence.
 SHORTFALL = 0.03
-_Z = 1.645
 # This many wrong labels are added to the controls' own, since they may have none by luck.
 _PRIOR_ERRORS = 0.5
 # On fewer records than this, unless they are half of a file, one that is wrong would break a promise.
@@ -212,7 +212,7 @@ class Controls:
         most_wrong = (1 - min_precision + SHORTFALL) * suggested
         # As in Wilson's bound, the variance is that at the limit: controls that are lucky also vary too little.
         variance = (of_controls + of_file) * np.maximum(most_wrong / wrong, 1)
-        is_met = (wrong <= (1 - min_precision) * suggested) & (wrong + _Z * np.sqrt(variance) <= most_wrong)
+        is_met = (wrong <= (1 - min_precision) * suggested) & (wrong + Z_95 * np.sqrt(variance) <= most_wrong)
         is_met &= counts.getnnz(0) >= min(_FEWEST_CHANGED, records / 2)
         return float(CUTS[is_met.argmax()]) if is_met.any() else np.inf
 

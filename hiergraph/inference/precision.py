@@ -8,7 +8,7 @@ from hiergraph.errors import InputError
 from hiergraph.inference.thresholds import CUTS, Curves, Group, PrecisionCurve, Thresholds
 
 # The normal quantile of a one-sided confidence bound at 95%.
-_Z = 1.645
+Z_95 = 1.645
 
 
 class Promise(NamedTuple):
@@ -21,8 +21,8 @@ class Promise(NamedTuple):
 
 def wilson_lower_bound(true_positives: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """The precision that these counts support with 95% confidence."""
-    spread = _Z * np.sqrt(true_positives * (predicted - true_positives) / np.maximum(predicted, 1) + _Z**2 / 4)
-    return (true_positives + _Z**2 / 2 - spread) / (predicted + _Z**2)
+    spread = Z_95 * np.sqrt(true_positives * (predicted - true_positives) / np.maximum(predicted, 1) + Z_95**2 / 4)
+    return (true_positives + Z_95**2 / 2 - spread) / (predicted + Z_95**2)
 
 
 def check_precision(min_precision: object) -> None:

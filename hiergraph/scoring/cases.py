@@ -59,10 +59,14 @@ def pose_with(
     settled = known if task.from_level > 1 else reading.truth(given, known)
     truth = down_to(corpus.taxonomy, reading.truth(labels.assigned, labels.closed) > settled, labels.limits)
     rows = np.flatnonzero((truth.getnnz(1) > 0) & usable)
-    query = Query.given(known[rows], task.from_level)
-    if reading is Reading.ASSIGNED:
-        query = replace(query, assigned=given[rows])
+    query = query_for(task, given[rows], known[rows], reading)
     return Cases(task, rows, [corpus.texts[row] for row in rows], query, truth[rows], labels.limits[rows])
+
+
+def query_for(task: Task, given: sp.csr_matrix, known: sp.csr_matrix, reading: Reading) -> Query:
+    """What a model is told of documents that are given some labels. `known` holds those and their ancestors."""
+    query = Query.given(known, task.from_level)
+    return replace(query, assigned=given) if reading is Reading.ASSIGNED else query
 
 
 def down_to(taxonomy: Taxonomy, matrix: sp.csr_matrix, limits: np.ndarray) -> sp.csr_matrix:

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from hiergraph.arrays import empty_rows
 from hiergraph.corpus import Corpus
 from hiergraph.inference.controls import Lack
-from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with
-from hiergraph.scoring.query import COMPLETE, TAG, Query, Task
+from hiergraph.scoring.cases import Cases, down_to, most_specific, pose, pose_with, query_for
+from hiergraph.scoring.query import COMPLETE, TAG, Task
 from hiergraph.scoring.reading import Reading
 from hiergraph.taxonomy import reach
 
@@ -87,9 +87,7 @@ def _with_nothing_to_find(
 ) -> Cases:
     """The cases of the `usable` records, for which any label besides the given ones is wrong."""
     rows = np.flatnonzero(usable)
-    query = Query.given(reach(given[rows], corpus.taxonomy.parents), task.from_level)
-    if reading is Reading.ASSIGNED:
-        query = replace(query, assigned=given[rows])
+    query = query_for(task, given[rows], reach(given[rows], corpus.taxonomy.parents), reading)
     texts = [corpus.texts[row] for row in rows.tolist()]
     return Cases(task, rows, texts, query, empty_rows(len(rows), len(corpus.taxonomy)), corpus.matrices.limits[rows])
 
